@@ -1,0 +1,2 @@
+SECRET_KEY = "tests"
+DATABASE_THREADS = 1

@@ -1,0 +1,84 @@
+"""The process's one event loop, and the few threads that do its database work."""
+
+import asyncio
+import contextvars
+import functools
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar
+
+import uvloop
+from django.conf import settings
+from django.db import connection
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+_loop: asyncio.AbstractEventLoop | None = None
+_loop_lock = threading.Lock()
+_background: set[asyncio.Task[Any]] = set()
+
+
+def adopt(server_loop: asyncio.AbstractEventLoop) -> None:
+    global _loop
+    _loop = server_loop
+
+
+def loop() -> asyncio.AbstractEventLoop:
+    """The web server's loop or, in a process without one, a loop on a thread of its own."""
+    global _loop
+    with _loop_lock:
+        if _loop is None:
+            _loop = uvloop.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="loop", daemon=True).start()
+        return _loop
+
+
+def spawn(coroutine: Coroutine[Any, Any, Any]) -> None:
+    """Start background work on the loop, from any thread. A failure is logged."""
+
+    def start() -> None:
+        task = asyncio.create_task(coroutine)
+        _background.add(task)
+        task.add_done_callback(_reap)
+
+    # A fresh context, or the task would share the caller's database connection and language.
+    loop().call_soon_threadsafe(start, context=contextvars.Context())
+
+
+def _reap(task: asyncio.Task[Any]) -> None:
+    _background.discard(task)
+    if not task.cancelled() and (error := task.exception()):
+        log.error("Background work failed", exc_info=error)
+
+
+def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on the loop from synchronous code, such as a view or a command."""
+    return contextvars.Context().run(asyncio.run_coroutine_threadsafe, coroutine, loop()).result()
+
+
+@functools.cache
+def _database_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(settings.DATABASE_THREADS, thread_name_prefix="database")
+
+
+def release_connection() -> None:
+    """Give a pooled connection back. SQLite's is kept: opening one costs more than a turn's queries."""
+    if connection.vendor != "sqlite":
+        connection.close()
+
+
+async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run a short synchronous function that uses the database. Every turn shares these threads."""
+
+    def call() -> T:
+        try:
+            return function(*args, **kwargs)
+        finally:
+            release_connection()
+
+    return await asyncio.get_running_loop().run_in_executor(_database_threads(), call)

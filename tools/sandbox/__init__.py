@@ -1,0 +1,1 @@
+"""Confinement for shell commands."""

@@ -1,0 +1,14 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class SandboxOptions:
+    """What an admin lets one agent's shell see beyond its workspace."""
+
+    read_only_paths: Sequence[str | Path] = ()
+    extra_path: Sequence[str | Path] = ()  # put first on PATH, and visible read-only
+    network: bool = False  # through the guard proxy only
+    unconfined: bool = False  # no sandbox at all: a superuser's choice
+    masked: Sequence[str | Path] = ()  # hidden even where the workspace or a read-only path contains them

@@ -1,0 +1,54 @@
+"""JSON and text that every database can store. PostgreSQL refuses NUL, and UTF-8 lone surrogates."""
+
+import json
+import re
+from typing import Any
+
+import orjson
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    if not _UNSTORABLE.search(text):
+        return text
+    # The round trip also joins the halves of an emoji that came in two chunks.
+    return text.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def storable_json(value: Any, depth: int = 64) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if depth == 0:
+        raise ValueError("it is nested too deeply")
+    if isinstance(value, dict):
+        return {storable(key): storable_json(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item, depth - 1) for item in value]
+    return value
+
+
+def loads(data: bytes | str) -> Any:
+    """Raises ValueError. Allows what orjson alone refuses: half an emoji, or a raw line break in a string."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        text = data if isinstance(data, str) else data.decode(errors="replace")
+    try:
+        # With orjson's numbers, the result holds no NaN and no integer that orjson cannot write.
+        number = orjson.loads
+        return json.loads(text, strict=False, parse_constant=number, parse_float=number, parse_int=number)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def dumps(value: Any, option: int = 0) -> bytes:
+    try:
+        return orjson.dumps(value, option=option)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(storable_json(value), option=option)
+
+
+def canonical(value: Any) -> bytes:
+    """The same bytes before and after storage: jsonb reorders keys, which would spoil the prompt cache."""
+    return dumps(value, orjson.OPT_SORT_KEYS)

@@ -79,5 +79,12 @@ class Workspace(Protocol):
 
     async def search(self, search: Search) -> Found: ...
 
+    @property
+    def confined(self) -> bool:
+        """Whether a command can harm nothing outside the workspace."""
+
+    async def shell_problem(self) -> str:
+        """Why no command can run here; empty if one can."""
+
     async def start(self, command: str) -> Process:
         """Start a shell command. The caller must `kill` it in the end."""

@@ -1,0 +1,27 @@
+import pytest
+
+from tests.tools.builtin.doubles import Call
+from tools.sandbox.options import SandboxOptions
+from tools.workspace.local import LocalWorkspace
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """A home whose database, key and other space all hold the word SECRET."""
+    home = tmp_path / "home"
+    for name in ("mozi.sqlite3", "secret.key", "workspaces/2/notes.txt"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("SECRET")
+    return home
+
+
+@pytest.fixture
+def root(installation):
+    folder = installation / "workspaces/1"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def call(installation, root):
+    return Call(LocalWorkspace(root, SandboxOptions(masked=[installation])))

@@ -1,0 +1,104 @@
+"""Text files: their encoding, their line ends, and one page of them."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+from tools.documents.errors import DocumentError
+
+PAGE_CHARACTERS = 24_000
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
+_NOT_ASCII = re.compile(rb"[\x00\x80-\xff]")
+
+
+def encoding_of(data: bytes) -> str:
+    # The detector weighs only the start of its input, and ASCII tells it nothing.
+    if (data.isascii() and b"\0" not in data) or not (first := _NOT_ASCII.search(data)):
+        return "utf-8"
+    import chardet
+
+    start = 0 if first.start() < 200 else first.start() - 200
+    guess = chardet.detect(data[start : start + 2**14], include_encodings=_ENCODINGS, compat_names=False)
+    # With no confidence it is UTF-8 with stray bytes or control codes, like the log of a serial port.
+    return codecs.lookup(
+        guess["encoding"] if guess["encoding"] and guess["confidence"] > 1e-6 else "utf-8"
+    ).name
+
+
+def _text_only(text: str) -> str:
+    if "\0" in text[:8000]:
+        raise DocumentError("This is a binary file, not text")
+    return text
+
+
+def decode(data: bytes) -> str:
+    """For reading: every line ends in a line feed, and a bad byte becomes U+FFFD."""
+    text = _text_only(data.decode(encoding_of(data), "replace"))
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """For changing: `encode(text)` gives the same bytes back."""
+
+    text: str = ""
+    encoding: str = "utf-8"
+    mark: str = ""
+
+    @classmethod
+    def of(cls, data: bytes) -> "TextFile":
+        encoding = encoding_of(data).removesuffix("-sig")
+        if encoding == "utf-16":
+            encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"
+        try:
+            text = _text_only(data.decode(encoding, "surrogateescape"))
+            if text.encode(encoding, "surrogateescape") != data:
+                raise UnicodeError
+        except UnicodeError:
+            raise DocumentError(f"This is not clean {encoding} text, and an edit would damage it") from None
+        return cls(text.removeprefix("\ufeff"), encoding, "\ufeff" if text.startswith("\ufeff") else "")
+
+    @property
+    def line_end(self) -> str:
+        windows = self.text.count("\r\n")
+        counts = {
+            "\n": self.text.count("\n") - windows,
+            "\r\n": windows,
+            "\r": self.text.count("\r") - windows,
+        }
+        return max(counts, key=counts.__getitem__)
+
+    def with_line_ends(self, text: str) -> str:
+        return text.replace("\r\n", "\n").replace("\n", self.line_end)
+
+    def encode(self, text: str) -> bytes:
+        try:
+            return (self.mark + text.removeprefix(self.mark)).encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise DocumentError(f"The file's encoding, {self.encoding}, cannot hold {character!r}") from None
+
+
+def page_of(text: str, offset: int = 1, limit: int = 2000, column: int = 0) -> str:
+    """`limit` lines from line `offset`, or as many as fit a page, and how to get the next."""
+    if not text:
+        return "(empty)"
+    total = text.count("\n") + (not text.endswith("\n"))
+    if offset > total:
+        raise DocumentError(f"Offset {offset} is past the end: there are {total} lines")
+    start = 0
+    for _ in range(offset - 1):
+        start = text.index("\n", start) + 1
+    start += column
+    lines = text[start : start + PAGE_CHARACTERS].split("\n", limit)
+    if start + PAGE_CHARACTERS >= len(text) and (len(lines) <= limit or not lines[-1]):
+        return text[start:]
+    if len(lines) == 1:
+        return f"{lines[0]}\n[Line {offset} goes on: offset={offset}, column={column + PAGE_CHARACTERS}]"
+    last = offset + len(lines) - 2
+    return "\n".join([*lines[:-1], f"[Lines {offset}-{last} of {total}. Next: offset={last + 1}]"])
+
+
+def read_page(data: bytes, offset: int, limit: int, column: int) -> str:
+    return page_of(decode(data), offset, limit, column)

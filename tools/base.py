@@ -21,6 +21,10 @@ class ToolError(Exception):
     """A failure that the model is told about in these words."""
 
 
+class Pending(Exception):
+    """The result is not ready. The turn waits, holding no worker, and repeats the call once it is woken."""
+
+
 @dataclass(frozen=True)
 class OutputFile:
     name: str

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 import uvloop
 from django.conf import settings
 from django.db import connection
+from django.utils import translation
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,6 +39,12 @@ def loop() -> asyncio.AbstractEventLoop:
         return _loop
 
 
+def call_soon(function: Callable[..., object], *args: Any) -> None:
+    """Call a function on the loop, from any thread."""
+    # A fresh context, or it would share the caller's database connection and language.
+    loop().call_soon_threadsafe(function, *args, context=contextvars.Context())
+
+
 def spawn(coroutine: Coroutine[Any, Any, Any]) -> None:
     """Start background work on the loop, from any thread. A failure is logged."""
 
@@ -46,8 +53,7 @@ def spawn(coroutine: Coroutine[Any, Any, Any]) -> None:
         _background.add(task)
         task.add_done_callback(_reap)
 
-    # A fresh context, or the task would share the caller's database connection and language.
-    loop().call_soon_threadsafe(start, context=contextvars.Context())
+    call_soon(start)
 
 
 def _reap(task: asyncio.Task[Any]) -> None:
@@ -58,7 +64,15 @@ def _reap(task: asyncio.Task[Any]) -> None:
 
 def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on the loop from synchronous code, such as a view or a command."""
-    return contextvars.Context().run(asyncio.run_coroutine_threadsafe, coroutine, loop()).result()
+    language = translation.get_language()
+
+    async def in_callers_language() -> T:
+        with translation.override(language):
+            return await coroutine
+
+    if not connection.in_atomic_block:
+        release_connection()  # or enough waiting requests would leave none for the work they wait on
+    return contextvars.Context().run(asyncio.run_coroutine_threadsafe, in_callers_language(), loop()).result()
 
 
 @functools.cache
@@ -75,7 +89,11 @@ def release_connection() -> None:
 async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a short synchronous function that uses the database. Every turn shares these threads."""
 
+    language = translation.get_language() or settings.LANGUAGE_CODE
+
     def call() -> T:
+        if translation.get_language() != language:
+            translation.activate(language)
         try:
             return function(*args, **kwargs)
         finally:

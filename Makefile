@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: run install test lint bench lock
+
+run: install
+	@scripts/system-packages run
+	@exec $(BIN)/mozi start
+
+install: .venv/installed
+
+test: lint
+	@scripts/system-packages test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+bench: .venv/installed-dev
+	$(BIN)/python -m tests.bench $(ONLY)
+
+lock: .venv/installed-dev
+	$(BIN)/python -m pip list --format freeze --exclude mozi --exclude pip --exclude setuptools > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mozi needs Python 3.11 or later.")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Mozi into .venv. The first time takes a few minutes."
+	@$(INSTALL) '.[analysis]'
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[analysis,dev]'
+	@touch $@ .venv/installed

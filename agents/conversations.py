@@ -1,0 +1,121 @@
+"""Opening conversations, and adding to them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import connection, transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agents import live
+from agents.errors import Refused
+from agents.hooks import hooks
+from agents.models import Chat, Conversation, Message, Person, Role, Space, Turn
+from agents.models.people import current_person
+from agents.profile import profile_of
+from agents.transcript import Part, text_part
+
+
+def check_access(agent_id: int, person_id: int) -> Person:
+    person = current_person(person_id)
+    if not profile_of(agent_id).admits(person):
+        raise Refused(_("You are not allowed to use this agent. Ask an admin for access."), 403)
+    return person
+
+
+def space_for(agent_id: int, person_id: int, chat: Chat | None = None) -> Space:
+    if chat and chat.is_group:
+        return Space.objects.get_or_create(agent_id=agent_id, chat=chat)[0]
+    return Space.objects.get_or_create(agent_id=agent_id, person_id=person_id)[0]
+
+
+@transaction.atomic
+def open_conversation(agent_id: int, person_id: int, chat: Chat | None, **fields: Any) -> Conversation:
+    check_access(agent_id, person_id)
+    space = space_for(agent_id, person_id, chat)
+    return Conversation.objects.create(
+        space=space, agent_id=agent_id, person_id=person_id, chat=chat, **fields
+    )
+
+
+def current_conversation(agent_id: int, person_id: int, chat: Chat) -> Conversation:
+    """The conversation that this person is having in this chat."""
+    own = chat.conversations.filter(agent_id=agent_id, person_id=person_id, kind=Conversation.Kind.CHAT)
+    return own.order_by("-current_since").first() or open_conversation(agent_id, person_id, chat)
+
+
+@contextmanager
+def locked(conversation_id: Any) -> Iterator[Conversation]:
+    """A transaction in which nobody else changes this conversation or its turns."""
+    with transaction.atomic(savepoint=False):
+        found = Conversation.objects.select_for_update(no_key=True).filter(pk=conversation_id)[:1]
+        if not found:
+            raise Refused(_("This conversation has been deleted."), 404)
+        yield found[0]
+
+
+def set_state(conversation_id: Any, key: str, value: Any) -> Conversation:
+    """Set one feature's key in the conversation's state; None removes it."""
+    with locked(conversation_id) as conversation:
+        conversation.state = {k: v for k, v in {**conversation.state, key: value}.items() if v is not None}
+        conversation.save(update_fields=["state"])
+    return conversation
+
+
+def next_position(conversation: Conversation) -> int:
+    # Counted in the database, because one transaction may hold two copies of the row.
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE agents_conversation SET length = length + 1, updated_at = %s WHERE id = %s RETURNING length",
+            [now, conversation.pk.hex],
+        )
+        position: int = cursor.fetchone()[0]
+    conversation.length = position
+    return position
+
+
+def append(conversation: Conversation, role: str, parts: Sequence[Part], **fields: Any) -> Message:
+    """Add a message at the end. Call it in a transaction."""
+    position = next_position(conversation)
+    return Message.objects.create(
+        conversation=conversation, role=role, parts=parts, position=position, **fields
+    )
+
+
+def active_turn(conversation_id: Any) -> Turn | None:
+    return next(iter(Turn.objects.filter(conversation_id=conversation_id, active=True)), None)
+
+
+def post(
+    conversation_id: Any, text: str, *, role: str = Role.NOTICE, files: Sequence[Part] = (), **fields: Any
+) -> Message:
+    """Say something in a conversation, and in its chat, that is not the answer of its turn."""
+    parts = [text_part(text), *files] if text else list(files)
+    with locked(conversation_id) as conversation:
+        if role != Role.NOTICE and active_turn(conversation.pk):
+            # The model would read it, and nothing may come between a tool call and its result.
+            message = Message.objects.create(conversation=conversation, role=role, parts=parts, **fields)
+        else:
+            message = append(conversation, role, parts, **fields)
+        Conversation.objects.filter(pk=conversation.pk).update(unread=True)
+        hooks.deliver(conversation=conversation, message=message)
+        live.announce(conversation.pk, {"type": "notice", "id": message.pk, "text": text})
+    return message
+
+
+def private_conversation(person_id: int) -> Conversation | None:
+    """Where this person last talked to a bot in private."""
+    private = Conversation.objects.filter(
+        person_id=person_id, kind=Conversation.Kind.CHAT, chat__is_group=False
+    )
+    spoken = Message.objects.filter(author_id=person_id, conversation__in=private).order_by("-created_at")
+    latest = spoken.values_list("conversation_id", flat=True).first()
+    return (private.filter(pk=latest) if latest else private).order_by("-created_at").first()
+
+
+def tell(person_id: int, text: str, **fields: Any) -> Message | None:
+    """Tell a person something privately. None if they have no private chat yet."""
+    conversation = private_conversation(person_id)
+    return post(conversation.pk, text, **fields) if conversation else None

@@ -1,0 +1,18 @@
+from typing import Any
+
+from agents.models import AuditEvent, Conversation, Person
+from agents.profile import profile_of
+
+
+def record(
+    action: str, person: Person | None, subject: str, conversation: Conversation | None = None, **details: Any
+) -> AuditEvent:
+    """Write to the audit log. Call it in the transaction that the action depends on, before it takes effect."""
+    return AuditEvent.objects.create(
+        action=action,
+        actor=person.username if person else "",
+        subject=subject[:200],
+        agent=profile_of(conversation.agent_id).agent.name if conversation else "",
+        conversation_id=(conversation.root_id or conversation.pk) if conversation else None,
+        details=details,
+    )

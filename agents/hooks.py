@@ -1,0 +1,67 @@
+"""The points at which apps and plugins take part in a turn. tools.hooks has the rest."""
+
+from collections.abc import Awaitable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from agents.models import Agent, Conversation, Message, Turn
+from tools.base import Output, Tool
+from tools.hooks import hookspec, manager
+from tools.workspace.base import Workspace
+
+if TYPE_CHECKING:
+    from agents.slash.registry import Command
+    from agents.turns.active import ActiveTurn
+
+
+class Hooks:
+    @hookspec
+    def commands(self) -> Iterable["Command"] | None:
+        """Slash commands, which work on every platform."""
+
+    @hookspec
+    def prompt_sections(self, agent: Agent) -> Iterable[str] | None:
+        """Text for the system prompt. It is the same for everyone, and asked for once per configuration."""
+
+    @hookspec
+    def message_received(self, conversation: Conversation, text: str) -> None:
+        """A person's message is about to be stored. Raise Refused to turn it away."""
+
+    @hookspec
+    def before_step(self, turn: "ActiveTurn") -> Awaitable[None] | None:
+        """An async function, awaited before each model call. It may add context, or raise Refused."""
+
+    @hookspec
+    def offered_tools(self, conversation: Conversation) -> Iterable[str] | None:
+        """Names of tools to offer in this conversation beside the everyday ones. Called on the loop."""
+
+    @hookspec(firstresult=True)
+    def workspace(self, turn: "ActiveTurn") -> Workspace | None:
+        """Where this turn's file and shell tools work, if not in its space's folder. On a database thread."""
+
+    @hookspec(firstresult=True)
+    def before_tool(self, conversation: Conversation, tool: Tool, arguments: dict[str, Any]) -> str | None:
+        """Asked by the gate, on a database thread. Return a reason to refuse the call."""
+
+    @hookspec(firstresult=True)
+    def after_tool(self, conversation: Conversation, tool: Tool, output: Output) -> Output | None:
+        """Return an Output to store in place of this one. On a database thread."""
+
+    @hookspec(firstresult=True)
+    def before_sending(self, conversation: Conversation, text: str) -> str | None:
+        """Return text to store and send in place of a finished answer."""
+
+    @hookspec
+    def deliver(self, conversation: Conversation, message: Message) -> None:
+        """This answer or notice must reach the conversation's chat. Called in the transaction that stores it."""
+
+    @hookspec
+    def turn_finished(self, conversation: Conversation, turn: Turn, message: Message) -> None:
+        """Called in the transaction that ends a turn, however it ends, with its answer or notice."""
+
+    @hookspec
+    def sweep(self) -> None:
+        """Called every few seconds in each worker, on a database thread, to pick up what was left behind."""
+
+
+manager.add_hookspecs(Hooks)
+hooks = manager.hook

@@ -1,0 +1,28 @@
+from agents.models.agent import Agent, Fallback, Mode, ToolRule
+from agents.models.conversation import Attachment, Chat, Conversation, Message, Role, Space
+from agents.models.people import Person, Token
+from agents.models.provider import ChatModel, Provider
+from agents.models.records import Approval, AuditEvent, ModelCall
+from agents.models.turn import Process, Turn
+
+__all__ = [
+    "Agent",
+    "Approval",
+    "Attachment",
+    "AuditEvent",
+    "Chat",
+    "ChatModel",
+    "Conversation",
+    "Fallback",
+    "Message",
+    "Mode",
+    "ModelCall",
+    "Person",
+    "Process",
+    "Provider",
+    "Role",
+    "Space",
+    "Token",
+    "ToolRule",
+    "Turn",
+]

@@ -1,0 +1,74 @@
+from django.db.models import Sum
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from agents.conversations import active_turn, locked, open_conversation
+from agents.errors import Refused
+from agents.models import Mode, ModelCall
+from agents.profile import profile_of
+from agents.slash.registry import Command, Invocation, Response, registered
+from agents.turns import lifecycle
+
+
+def show_help(call: Invocation) -> str:
+    return "\n".join(f"- `{f'/{c.name} {c.usage}'.strip()}`: {c.description}" for c in registered().values())
+
+
+def new(call: Invocation) -> Response:
+    old = call.conversation
+    opened = open_conversation(
+        old.agent_id, old.person_id, old.chat, wants_title=old.wants_title is not None or None
+    )
+    return Response(_("Started a new conversation."), {"conversation": str(opened.pk)})
+
+
+def clear(call: Invocation) -> str:
+    with locked(call.conversation.pk) as conversation:
+        if active_turn(conversation.pk):
+            raise Refused(_("An answer is still being written. Stop it first."), 409)
+        conversation.context_start, conversation.epoch = conversation.length, conversation.epoch + 1
+        conversation.save(update_fields=["context_start", "epoch"])
+    return _("Cleared. The bot no longer sees the messages above.")
+
+
+def model(call: Invocation) -> str:
+    targets = profile_of(call.conversation.agent_id).targets_from(call.conversation.model)
+    listing = "\n".join(f"- `{target.label}`" for target in targets)
+    if not call.arguments:
+        return _("This conversation uses `%s`. The agent's models:") % targets[0].label + f"\n\n{listing}"
+    wanted = call.arguments.lower()
+    chosen = next((t.label for t in targets if wanted in (t.label.lower(), t.model.lower())), None)
+    if chosen is None:
+        raise Refused(_("This agent has no such model. It has:") + f"\n\n{listing}")
+    call.conversation.model = chosen
+    call.conversation.save(update_fields=["model"])
+    return _("This conversation now uses `%s`.") % chosen
+
+
+def status(call: Invocation) -> str:
+    conversation, profile = call.conversation, profile_of(call.conversation.agent_id)
+    turn = active_turn(conversation.pk)
+    sums = {name: Sum(f"{name}_tokens", default=0) for name in ("input", "cached", "output")}
+    used = ModelCall.objects.filter(turn__conversation=conversation).aggregate(**sums)
+    facts = {
+        _("Agent"): profile.agent.name,
+        _("Model"): f"`{profile.targets_from(conversation.model)[0].label}`",
+        _("Mode"): Mode(profile.agent.permitted(conversation.mode)).label,
+        _("State"): turn.get_state_display() if turn else _("Idle"),
+        _("Tokens"): _("%(input)d in (%(cached)d cached), %(output)d out") % used,
+    }
+    return "\n".join(f"- {name}: {value}" for name, value in facts.items())
+
+
+def stop(call: Invocation) -> str:
+    return _("Stopping.") if lifecycle.stop(call.conversation.pk) else _("Nothing is running.")
+
+
+COMMANDS = [
+    Command("help", gettext_lazy("List the commands"), show_help),
+    Command("new", gettext_lazy("Start a new conversation"), new),
+    Command("clear", gettext_lazy("Make the bot forget the messages so far"), clear),
+    Command("model", gettext_lazy("Show or choose the model"), model, "[name]"),
+    Command("status", gettext_lazy("Show the agent, model, mode and tokens used"), status),
+    Command("stop", gettext_lazy("Stop the answer"), stop),
+]

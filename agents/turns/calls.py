@@ -1,0 +1,174 @@
+"""One tool call, from the gate to its result. It is also the context that the tool is given."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agents import attachments, model_calls
+from agents.conversations import post
+from agents.errors import Refused
+from agents.failures import explain
+from agents.gate.decide import Verdict, decide
+from agents.hooks import hooks
+from agents.models import Attachment, AuditEvent, Conversation, Turn
+from agents.transcript import Entry, Part, ToolCall, result_part
+from agents.turns.claim import ClaimLost
+from agents.wires.types import ModelError
+from tools.base import Assessment, Context, Output, Pending, Tool, ToolError
+from tools.redaction import redact
+from tools.runtime import db
+from tools.text import storable
+from tools.workspace.base import Workspace
+
+if TYPE_CHECKING:
+    from agents.turns.active import ActiveTurn
+
+log = logging.getLogger(__name__)
+
+MAX_RESULT_CHARACTERS = 30_000
+
+
+def turn_of(context: Context) -> "ActiveTurn":
+    """The turn behind a tool's context, for tools of the apps above this one."""
+    assert isinstance(context, Call)
+    return context.turn
+
+
+class Call:
+    def __init__(self, turn: "ActiveTurn", call: ToolCall) -> None:
+        self.turn = turn
+        self._call = call
+        self.call_id = call["id"]
+        self.turn_id = turn.claim.turn_id
+        self.conversation_id = str(turn.conversation.pk)
+        self.space_id = turn.conversation.space_id
+        self.agent_id = turn.conversation.agent_id
+        self.person_id = turn.conversation.person_id
+        self.time_zone = turn.person.zone.key
+
+    async def workspace(self) -> Workspace:
+        elsewhere: Workspace | None = None
+        if hooks.workspace.get_hookimpls():
+            elsewhere = await db(hooks.workspace, turn=self.turn)
+        return elsewhere or attachments.space_workspace(self.space_id, self.turn.profile.agent)
+
+    def was_shown(self, text: str) -> bool:
+        # A tool's result that only echoes the model's own arguments proves nothing, so the first mention counts.
+        for entry in self.turn.entries:
+            for part in entry.parts:
+                if part["type"] == "tool_call" and text in str(part["arguments"]):
+                    return False
+                if (part["type"] == "text" or part["type"] == "tool_result") and text in part["text"]:
+                    return entry.role != "assistant"
+        return False
+
+    async def ask_model(self, prompt: str, images: Sequence[bytes] = ()) -> str:
+        if images and not any(target.vision for target in self.turn.targets):
+            raise ToolError("None of this agent's models can see images. An admin can add one as a fallback.")
+        pictures = [await asyncio.to_thread(attachments.picture_part, image) for image in images]
+        if None in pictures:
+            raise ToolError("That is not a PNG, JPEG, GIF, WebP or BMP picture.")
+        try:
+            return await model_calls.ask(self.turn.conversation, prompt, "tool", [p for p in pictures if p])
+        except ModelError as error:
+            raise ToolError(explain(error)) from None
+
+    async def run(self) -> Entry | None:
+        call = self._call
+        tool = self.turn.profile.tools.get(call["name"])
+        if tool is None or "error" in call:
+            problem = (
+                call.get("error") or f"The tool {call['name']} does not exist, or is denied for this agent."
+            )
+            return Entry("tool", [result_part(call, problem, is_error=True)])
+        assessment = await self._assess(tool)
+        verdict = await self.turn.write(
+            lambda conversation, turn: decide(conversation, turn, tool, call, assessment)
+        )
+        if verdict.waits:
+            return None
+        if verdict.refusal:
+            return Entry("tool", [result_part(call, verdict.refusal, is_error=True)])
+        try:
+            output = await self._execute(tool)
+        except Pending:
+            return None
+        return await self._keep(tool, output, verdict)
+
+    async def _assess(self, tool: Tool) -> Assessment | str:
+        """What the call would do, or why it cannot be made."""
+        if tool.assess is None:
+            return Assessment(tool.risk, tool.read_only)
+        try:
+            async with asyncio.timeout(tool.timeout):
+                return await tool.assess(self, self._call["arguments"])
+        except Exception as error:  # noqa: BLE001 - whatever a tool raises is its result
+            return _describe(tool, error)
+
+    async def _execute(self, tool: Tool) -> Output:
+        try:
+            async with asyncio.timeout(tool.timeout):
+                output = await tool.run(self, self._call["arguments"])
+        except (Pending, ClaimLost):
+            raise
+        except Exception as error:  # noqa: BLE001 - whatever a tool raises is its result
+            return Output(_describe(tool, error), is_error=True)
+        return output if isinstance(output, Output) else Output(str(output))
+
+    async def _keep(self, tool: Tool, output: Output, verdict: Verdict) -> Entry:
+        if hooks.after_tool.get_hookimpls():
+            output = (
+                await db(hooks.after_tool, conversation=self.turn.conversation, tool=tool, output=output)
+                or output
+            )
+        files: list[tuple[Attachment, bool]] = []
+        try:
+            for file in output.files:
+                row = await asyncio.to_thread(
+                    attachments.write, self.turn.conversation.pk, file.name, file.data
+                )
+                files.append((row, file.for_person))
+        except Refused as refusal:
+            output = replace(output, text=str(refusal), is_error=True)
+        text = await self._bounded(redact(storable(output.text)) or "(no output)")
+
+        def store(conversation: Conversation, _turn: Turn) -> None:
+            AuditEvent.objects.filter(pk=verdict.audit_id or 0).update(
+                outcome=text, diff=storable(output.diff)
+            )
+            asked_in = conversation.root_id or conversation.pk
+            for row, for_person in files:
+                row.conversation_id = asked_in
+                row.save(force_insert=True)
+                if for_person:
+                    post(asked_in, "", files=[row.part])
+
+        if files or verdict.audit_id:
+            await self.turn.write(store)
+        shown: list[Part] = [row.part for row, for_person in files if not for_person]
+        return Entry("tool", [result_part(self._call, text, is_error=output.is_error), *shown])
+
+    async def _bounded(self, text: str) -> str:
+        if len(text) <= MAX_RESULT_CHARACTERS:
+            return text
+        path = f"outputs/{self.turn_id}-{''.join(filter(str.isalnum, self.call_id))[-24:]}.txt"
+        try:
+            await attachments.space_workspace(self.space_id, self.turn.profile.agent).write(
+                path, text.encode()
+            )
+            where = f"The whole output is in {path}."
+        except OSError as error:
+            where = f"It could not be saved: {error.strerror}."
+        head, tail = text[:6000], text[-3000:]
+        return f"{head}\n\n[{len(text) - len(head) - len(tail)} characters left out. {where}]\n\n{tail}"
+
+
+def _describe(tool: Tool, error: Exception) -> str:
+    if isinstance(error, ToolError | Refused):
+        return redact(storable(str(error)))
+    if isinstance(error, TimeoutError):
+        return "The call timed out, and was stopped."
+    log.error("The tool %s failed", tool.name, exc_info=error)
+    return redact(storable(f"The tool failed: {type(error).__name__}: {error}"))[:500]

@@ -1,0 +1,55 @@
+"""Which bots and conversations a person can reach through the browser and the API."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from agents.conversations import open_conversation
+from agents.errors import Refused
+from agents.models import Conversation, Person
+from agents.profile import profile_of
+from bots.models import WEBCHAT, Bot, Route
+from tools import configuration
+
+
+@configuration.cached
+def _webchat_bots() -> list[Bot]:
+    return list(Bot.objects.filter(platform=WEBCHAT, enabled=True).select_related("agent").order_by("pk"))
+
+
+def bots_for(person: Person) -> list[Bot]:
+    return [bot for bot in _webchat_bots() if profile_of(bot.agent_id).admits(person)]
+
+
+@transaction.atomic
+def open_with(person: Person, bot_name: str, **fields: Any) -> Conversation:
+    bot = next((bot for bot in bots_for(person) if bot.name == bot_name), None)
+    if bot is None:
+        raise Refused(_("There is no bot named “%s” that you may use.") % bot_name[:100], 404)
+    chat = Route.open(bot, str(person.pk))
+    chat.members.add(person)
+    return open_conversation(bot.agent_id, person.pk, chat, **fields)
+
+
+def conversations_of(person: Person) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(
+        person=person, kind=Conversation.Kind.CHAT, chat__route__bot__platform=WEBCHAT
+    )
+
+
+def own(person: Person, conversation_id: Any) -> Conversation:
+    if found := conversations_of(person).filter(pk=conversation_id).select_related("chat__route__bot")[:1]:
+        return found[0]
+    raise Refused(_("There is no such conversation."), 404)
+
+
+@configuration.cached
+def _is_switched_off(chat_id: int) -> bool:
+    return Route.objects.filter(chat=chat_id, bot__enabled=False).exists()
+
+
+def check_bot(conversation: Conversation) -> None:
+    if conversation.chat_id and _is_switched_off(conversation.chat_id):
+        raise Refused(_("An admin has switched this bot off."), 403)

@@ -1,0 +1,118 @@
+"""Bringing an installation from an empty home to its first bot."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from agents.models import Agent, ChatModel, Person, Provider
+from agents.probe import probe
+from agents.wires.presets import PRESETS
+from bots.models import WEBCHAT, Bot
+from mozi_site.home import private_file
+from tools import runtime
+from tools.hooks import manager
+
+log = logging.getLogger(__name__)
+
+_ADVISORY_LOCK = int.from_bytes(b"mozi")
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Processes that start together take turns, also from different machines."""
+    with FileLock(settings.MOZI_HOME / "prepare.lock"):
+        if connection.vendor != "postgresql":
+            yield
+            return
+        holder = connection.copy()
+        with holder.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+            try:
+                yield
+            finally:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [_ADVISORY_LOCK])
+        holder.close()
+
+
+def migrate() -> None:
+    with _alone():
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def prepare() -> None:
+    migrate()
+    with _alone():
+        # Reading the providers also shows at once whether the key is the one that encrypted them.
+        if not list(Provider.objects.all()):
+            _seed_providers()
+        manager.hook.prepare_installation()
+
+
+def _seed_providers() -> None:
+    used: set[str] = set()
+    for preset in PRESETS.values():
+        variable = next((name for name in preset.key_variables if os.environ.get(name, "").strip()), "")
+        address = os.environ.get(preset.url_variable, "").strip()
+        if variable in used or not (variable or (address and not preset.needs_key)):
+            continue
+        used.update(filter(None, [variable]))
+        provider = Provider(
+            name=preset.id, preset=preset.id, api_key=os.environ.get(variable, ""), base_url=address
+        )
+        try:
+            provider.full_clean()
+        except ValidationError as error:
+            log.warning("%s is not used: %s", variable or preset.url_variable, " ".join(error.messages))
+            continue
+        if model := preset.default_model or runtime.wait_for(probe(provider.endpoint)).answered:
+            add_provider(provider, model)
+            log.info("Added the provider %s from %s", provider, variable or preset.url_variable)
+        else:
+            log.warning("%s is not used: no model answered there", variable or preset.url_variable)
+
+
+@transaction.atomic
+def add_provider(provider: Provider, model: str) -> None:
+    """Save a provider. The first one also gets an agent and a WebChat bot."""
+    provider.save()
+    chat_model = ChatModel.objects.create(provider=provider, name=model)
+    if not Agent.objects.exists():
+        Bot.objects.create(
+            name="mozi", platform=WEBCHAT, agent=Agent.objects.create(name="mozi", model=chat_model)
+        )
+
+
+def _token_file() -> Path:
+    return Path(settings.MOZI_HOME, "setup.token")
+
+
+def setup_token() -> str | None:
+    """The secret of the set-up link, for as long as the installation has no admin."""
+    with FileLock(settings.MOZI_HOME / "setup.lock"):
+        if Person.objects.filter(is_superuser=True).exists():
+            _token_file().unlink(missing_ok=True)
+            return None
+        if not private_file(_token_file()).read_text():
+            _token_file().write_text(secrets.token_urlsafe(24))
+        return _token_file().read_text()
+
+
+def use_setup_token() -> bool:
+    """Of several requests with the right token, one gets True."""
+    try:
+        _token_file().unlink()
+    except FileNotFoundError:
+        return False
+    return True

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from agents.models import Person, Token
+from mozi_site.installation import migrate
+
+
+class Command(BaseCommand):
+    help = "Print a new API token for a person. It cannot be shown again."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("username")
+        parser.add_argument("--name", default="", help="what the token is for")
+
+    def handle(self, *, username: str, name: str, **options: Any) -> None:
+        migrate()
+        person = Person.objects.filter(username=username, is_active=True).first()
+        if person is None:
+            raise CommandError(f"There is no active person named {username}.")
+        self.stdout.write(Token(person=person, name=name[:100]).issue())

@@ -1,0 +1,123 @@
+import os
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from mozi_site.server.node import ROLES, Node
+from tests.support import services
+from tests.support.emulator import ModelEmulator
+from tests.support.factories import PASSWORD
+from tests.support.process import Installation
+from tests.support.site import Site, serve
+from tools.hooks import manager
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def site_url():
+    return serve()
+
+
+@pytest.fixture(autouse=True)
+def home(settings, tmp_path_factory):
+    settings.MOZI_HOME = tmp_path_factory.mktemp("home")
+    return settings.MOZI_HOME
+
+
+@pytest.fixture
+def model():
+    with ModelEmulator() as emulator:
+        yield emulator
+
+
+@pytest.fixture
+def site(transactional_db, site_url, model, home):
+    """A running Mozi with every role's services. Beat does not run: call a periodic task yourself."""
+    running, node = Site(site_url, model), Node(ROLES)
+    node.start()
+    yield running
+    for user in running.users:
+        user.closing.close()
+    node.stop()
+
+
+@pytest.fixture
+def li(site):
+    return site.user("li")
+
+
+@pytest.fixture
+def extend():
+    """Registers an object with @hook methods for one test, as a plugin would be."""
+    from tools import configuration
+
+    with ExitStack() as stack:
+
+        def register(extension):
+            manager.register(extension)
+            stack.callback(manager.unregister, extension)
+            configuration.changed()
+
+        yield register
+
+
+@pytest.fixture
+def installation(tmp_path):
+    made = Installation(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture(scope="session")
+def new_postgres_database():
+    with services.postgres() as create_database:
+        yield create_database
+
+
+@pytest.fixture
+def cluster(tmp_path, new_postgres_database):
+    """An installation on PostgreSQL and Redis."""
+    with services.redis() as redis_url:
+        made = Installation(tmp_path, DATABASE_URL=new_postgres_database(), REDIS_URL=redis_url)
+        yield made
+        made.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    # Playwright's synchronous API runs a loop in this thread, which Django would take for async code.
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "1")
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser")
+        )
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test if a script throws."""
+    context, errors = browser.new_context(locale="en-US"), []
+    context.set_default_timeout(30_000)
+    context.on("weberror", lambda error: errors.append(error.error))
+    yield context.new_page()
+    context.close()
+    assert not errors
+
+
+@pytest.fixture
+def log_in(site, page):
+    def as_user(user, path="/"):
+        page.goto(f"{site.url}/login?next={path}")
+        page.fill("[name=username]", user.person.username)
+        page.fill("[name=password]", PASSWORD)
+        with page.expect_navigation():
+            page.press("[name=password]", "Enter")
+        return page
+
+    return as_user

@@ -1,0 +1,51 @@
+"""Mozi inside the test process: real Daphne, Celery worker and turns, on the database that the test sees."""
+
+import asyncio
+import threading
+
+import uvloop
+
+from agents.models import Token
+from mozi_site.server.process import start_worker
+from tests.support.client import User
+from tests.support.factories import AgentFactory, BotFactory, ChatModelFactory, PersonFactory, ProviderFactory
+from tools import runtime
+
+
+def serve():
+    """Start Daphne and the worker for the rest of the session, and return the address."""
+    policy = asyncio.get_event_loop_policy()
+    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+    from mozi_site.server.web import WebServer
+
+    asyncio.set_event_loop_policy(policy)
+    ready = threading.Event()
+    web = WebServer("127.0.0.1", 0, ready.set)
+    runtime.adopt(web.loop)
+    threading.Thread(target=web.run, daemon=True).start()
+    assert ready.wait(30)
+    start_worker()
+    return f"http://127.0.0.1:{web.listening_addresses[0][1]}"
+
+
+class Site:
+    """Has the agent and WebChat bot `mozi`, on the model lab/big of the emulator."""
+
+    def __init__(self, url, model):
+        self.url, self.model, self.users = url, model, []
+        self.provider = ProviderFactory(name="lab", base_url=model.url, api_key=model.key)
+        self.agent = AgentFactory(name="mozi", model=ChatModelFactory(provider=self.provider))
+        self.bot = BotFactory(name="mozi", agent=self.agent)
+
+    def user(self, username, **fields):
+        person = PersonFactory(username=username, **fields)
+        self.users.append(User(self.url, Token(person=person).issue(), person))
+        return self.users[-1]
+
+    def change_agent(self, **fields):
+        vars(self.agent).update(fields)
+        self.agent.save()
+
+    def allow(self, *tools):
+        for tool in tools:
+            self.agent.toolrule_set.create(tool=tool, decision="allow")

@@ -1,0 +1,3 @@
+from tools.models.stamp import ConfigurationStamp
+
+__all__ = ["ConfigurationStamp"]

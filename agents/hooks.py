@@ -59,6 +59,10 @@ class Hooks:
         """Called in the transaction that ends a turn, however it ends, with its answer or notice."""
 
     @hookspec
+    def conversation_compacted(self, conversation: Conversation) -> None:
+        """Called in the transaction that moves `context_start` forward and stores the new `summary`."""
+
+    @hookspec
     def sweep(self) -> None:
         """Called every few seconds in each worker, on a database thread, to pick up what was left behind."""
 

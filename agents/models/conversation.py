@@ -88,6 +88,7 @@ class Conversation(models.Model):
     mode = models.CharField(_("mode"), max_length=20, choices=Mode, default=Mode.DEFAULT.value)
     length = models.PositiveIntegerField(_("messages"), default=0)
     context_start = models.PositiveIntegerField(default=0)  # the model sees the messages after this position
+    summary = models.TextField(blank=True, default="")  # what the model is told of the messages before it
     epoch = models.PositiveIntegerField(default=0)  # raised whenever history that was sent is altered
     state = models.JSONField(default=dict)  # each feature keeps its own key
     created_at = models.DateTimeField(_("created"), default=timezone.now)

@@ -27,7 +27,9 @@ def clear(call: Invocation) -> str:
         if active_turn(conversation.pk):
             raise Refused(_("An answer is still being written. Stop it first."), 409)
         conversation.context_start, conversation.epoch = conversation.length, conversation.epoch + 1
-        conversation.save(update_fields=["context_start", "epoch"])
+        conversation.summary = ""
+        conversation.state.pop("notes", None)
+        conversation.save(update_fields=["context_start", "epoch", "summary", "state"])
     return _("Cleared. The bot no longer sees the messages above.")
 
 

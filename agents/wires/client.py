@@ -46,6 +46,7 @@ async def complete(targets: Sequence[Target], request: Request, emit: Emit) -> R
 
 async def _ask(target: Target, request: Request, emit: Emit, longest_wait: float) -> Reply:
     plan, started, retries = Plan(target, request), time.monotonic(), 0
+    typed_address_error = None
     while True:
         exchange = Exchange(plan, emit)
         try:
@@ -55,9 +56,13 @@ async def _ask(target: Target, request: Request, emit: Emit, longest_wait: float
         if exchange.draft.shown:
             emit({"type": "reset"})
         error = explain(fault, target.endpoint, target.label, quota_is_throttle=plan.quirks.quota_is_throttle)
+        if not plan.moved:
+            typed_address_error = error
         if plan.amend(fault, error.kind):
-            logger.info("Changing the request after: %s", error)
+            logger.warning("Changing the request after: %s", error)
             continue
+        if error.kind is Failure.NOT_FOUND and typed_address_error and not fault.names_model:
+            raise typed_address_error
         spent = retries == len(BACKOFF_SECONDS) or (
             retries and time.monotonic() - started > RETRY_WINDOW_SECONDS
         )

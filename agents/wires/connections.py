@@ -102,8 +102,8 @@ def _load_sdk(name: str) -> Sdk:
 
 
 def _new_client(sdk: Sdk, name: str, endpoint: Endpoint, root: str, anthropic_version: str) -> Any:
-    key = "".join(endpoint.api_key.split())
-    if not key.isascii() or not key.isprintable():
+    key = endpoint.clean_key
+    if not key.isascii():
         raise Fault("The key holds a character that no key has. Paste it again.", kind=Failure.KEY)
     own = {title.strip().lower(): str(value).strip() for title, value in endpoint.headers.items()}
     for title, value in own.items():

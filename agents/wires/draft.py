@@ -70,7 +70,7 @@ class Draft(ABC):
         thinking, text = _drain(self.new_thinking, last), _drain(self.new_text, last)
         if not self.first_token_at and (thinking or text or self.calls):
             self.first_token_at = time.monotonic()
-        if self._splitter and not self._splitter.finished:
+        if self._splitter:
             inline, text = self._splitter.split(text, last=last)
             thinking += inline
         self._show(thinking, text)

@@ -31,6 +31,11 @@ class Fault(Exception):
         self.final = final  # asking again would cost as much and end the same way
         self.words = (body if isinstance(body, str) else dumps(body).decode())[:8000].lower()
 
+    @property
+    def names_model(self) -> bool:
+        """Tells a missing model from a missing API."""
+        return "model" in self.words and not self.words.lstrip().startswith("<")
+
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns))
@@ -164,7 +169,7 @@ def _detail(fault: Fault, endpoint: Endpoint) -> str:
 
 
 def without_secrets(text: str, endpoint: Endpoint) -> str:
-    values = ["".join(endpoint.api_key.split()), *(str(value).strip() for value in endpoint.headers.values())]
+    values = [endpoint.clean_key, *(str(value).strip() for value in endpoint.headers.values())]
     values += [value.split()[-1] for value in values if " " in value]  # the token of "Bearer token"
     values += re.findall(r"(?<==)[^&]+|(?<=:)[^/@:]+(?=@)", endpoint.base_url)
     for value in sorted(filter(None, values), key=len, reverse=True):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from typing import Any, cast
+from typing import Any
 
 from agents.events import Emit
 from agents.wires import chat, messages, responses
@@ -36,7 +36,7 @@ class Exchange:
             async with asyncio.timeout(plan.quirks.stall_seconds) as deadline:
                 response = await connection.post(self._path, dumps(plan.body))
                 try:
-                    async with aclosing(cast(AsyncGenerator[bytes, None], response.aiter_bytes())) as chunks:
+                    async with aclosing(response.aiter_bytes()) as chunks:
                         await self._read_stream(chunks, deadline)
                 finally:
                     await response.aclose()

@@ -15,12 +15,14 @@ class ThinkSplitter:
 
     def __init__(self) -> None:
         self.inside = False
-        self.finished = False
+        self._finished = False
         self._opened = False
         self._held = ""
 
     def split(self, piece: str, *, last: bool) -> tuple[str, str]:
         """Gives (thinking, answer), holding back what may be the start of a tag."""
+        if self._finished:
+            return "", piece
         text, self._held, thinking = self._held + piece, "", ""
         if not self._opened:
             start = text.lstrip()
@@ -38,7 +40,7 @@ class ThinkSplitter:
                 thinking, self._held = thinking[:cut], thinking[cut:]
         if self._opened:
             text = text.lstrip()
-        self.finished = bool(text)
+        self._finished = bool(text)
         return thinking, text
 
 

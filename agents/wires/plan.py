@@ -32,11 +32,14 @@ _REMEDIES: list[tuple[str, str, dict[str, Any]]] = [
     ("encrypted content is not supported", "include", {"encrypted_reasoning": False}),
     (r"reasoning\.summary|reasoning summaries", "reasoning", {"reasoning_summary": False}),
     (r"thinking\.type\.enabled", "thinking", {"adaptive_thinking": True}),
+    ("reasoning_effort", "reasoning_effort", {"reasoning_effort": False}),
+    (r"reasoning\.effort", "reasoning", {"reasoning_effort": False}),
+    ("enable_thinking", "enable_thinking", {"reasoning_effort": False}),
 ]
 _CAP_TOO_HIGH = re.compile(
     r"integer above maximum value|max_\w*tokens.{0,60}(too large|range|> \d|less than)"
 )
-_BAD_REPLAY = re.compile("signature|thinking|reasoning|encrypted|bound to a different conversation")
+_BAD_REPLAY = re.compile("signature|thinking|reasoning|encrypted|different conversation|item with id")
 _BAD_IMAGE = re.compile("image|vision|multi-?modal")
 SAFE_OUTPUT_CAP = 4096
 
@@ -51,15 +54,11 @@ class Plan:
         self.body: dict[str, Any] = {}
         configured = quirks_of(target)
         self._roots = api_roots(target.endpoint.base_url, target.endpoint.wire)
-        self._subject = (
-            self._roots,
-            target.endpoint.wire,
-            target.model,
-            configured,
-            request.max_output_tokens,
-        )
+        settings = (request.temperature, request.max_output_tokens, request.reasoning_effort)
+        self._subject = (self._roots, target.endpoint.wire, target.model, configured, settings)
         self.quirks, self.root = _lessons.get(self._subject) or (configured, self._roots[0])
         self.replays = True
+        self.moved = False  # to the other of the two roots
         self._images_from = 0 if target.vision else len(request.entries)
         self._used_remedies: set[int] = set()
 
@@ -101,15 +100,17 @@ class Plan:
     def amend(self, fault: Fault, kind: Failure) -> bool:
         """Changes the plan to meet a refusal, if there is a way. No change is made twice."""
         refused = kind is Failure.REJECTED
-        if refused and (self._lower_cap(fault) or self._drop_replays(fault)):
+        if refused and self._lower_cap(fault):
             return True
-        if (refused or kind is Failure.NOT_FOUND) and self._change_flags(fault):
+        if (refused or kind is Failure.NOT_FOUND) and (
+            self._change_flags(fault) or self._drop_replays(fault)
+        ):
             return True
         # llama.cpp refuses an image with a 500, and OpenRouter with a 404.
         blames_image = kind in (Failure.SERVER, Failure.NOT_FOUND) and _BAD_IMAGE.search(fault.words)
         if (refused or blames_image) and self._drop_images():
             return True
-        return kind is Failure.NOT_FOUND and "model" not in fault.words and self._look_elsewhere()
+        return kind is Failure.NOT_FOUND and not fault.names_model and self._look_elsewhere()
 
     def _change_flags(self, fault: Fault) -> bool:
         for number, (complaint, field, flags) in enumerate(_REMEDIES):
@@ -151,7 +152,8 @@ class Plan:
         if self.wire != self.target.endpoint.wire:  # a gateway that has only chat completions
             self.quirks = replace(self.quirks, use_responses=False)
             return True
-        if self.root == self._roots[0]:
-            self.root = self._roots[1]
-            return True
-        return False
+        if self.moved:
+            return False
+        self.moved = True
+        self.root = self._roots[self.root == self._roots[0]]
+        return True

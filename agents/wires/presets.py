@@ -88,7 +88,10 @@ def normalize_base_url(url: str, wire: Wire) -> str:
         return ""
     if "://" not in url:
         url = ("http://" if _LOCAL_HOST.match(url) else "https://") + url
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return url  # the first call reports it
     path = re.sub(r"(/v1)+$", "/v1", _ROUTE.sub("", re.sub("/+", "/", parts.path), count=1), flags=re.I)
     if path in ("", "/v1"):
         path = _vendor_path(parts.netloc.lower(), wire)
@@ -111,7 +114,7 @@ def _vendor_path(host: str, wire: Wire) -> str:
 @lru_cache(maxsize=256)
 def api_roots(url: str, wire: Wire) -> tuple[str, str]:
     """Where the API most likely is, and where to look if it is not: the same with or without /v1."""
-    parts = urlsplit(normalize_base_url(url, wire))
-    bare = parts.path.removesuffix("/v1")
-    plain, versioned = parts._replace(path=bare).geturl(), parts._replace(path=bare + "/v1").geturl()
-    return (versioned, plain) if wire == "anthropic" or bare != parts.path else (plain, versioned)
+    base, mark, query = normalize_base_url(url, wire).partition("?")
+    bare = base.removesuffix("/v1")
+    plain, versioned = f"{bare}{mark}{query}", f"{bare}/v1{mark}{query}"
+    return (versioned, plain) if wire == "anthropic" or bare != base else (plain, versioned)

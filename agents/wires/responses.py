@@ -70,7 +70,7 @@ def _output_items(step: Step) -> list[dict[str, Any]]:
     if items and sum(item["type"] == "function_call" for item in items) == len(step.calls):
         calls = iter(step.calls)
         return [_call(next(calls), item) if item["type"] == "function_call" else item for item in items]
-    said = [{"role": "assistant", "content": step.text}] if step.text else []
+    said = [{"type": "message", "role": "assistant", "content": step.text}] if step.text else []
     return [*said, *(_call(call, {}) for call in step.calls)]
 
 

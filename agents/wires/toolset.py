@@ -21,7 +21,7 @@ class Toolset:
     def __init__(self, tools: Tools) -> None:
         self.tools = tools
         self._definitions: dict[tuple[Shape, bool], orjson.Fragment] = {}
-        names = [tool["name"] for tool in tools]
+        names: list[str] = [tool["name"] for tool in tools]
         self._own_names = {name: name for name in names if _safe_name(name) == name}
         for name in names:
             if (safe := _safe_name(name)) != name:

@@ -23,6 +23,11 @@ class Endpoint:
     body: Mapping[str, Any] = field(default_factory=dict)
     quirks: Mapping[str, Any] = field(default_factory=dict)  # the admin's changes to the preset's flags
 
+    @property
+    def clean_key(self) -> str:
+        """Without the spaces and invisible characters that come along when a key is pasted."""
+        return "".join(filter(str.isprintable, self.api_key)).replace(" ", "")
+
 
 @dataclass(frozen=True)
 class Target:

@@ -59,7 +59,7 @@ class Talk:
         stored = json.dumps(
             [reply.entry.parts, reply.entry.replay], sort_keys=True, ensure_ascii=False
         ).encode()
-        assert b"\\u0000" not in stored
+        assert b"\\u0000" not in stored.replace(b"\\\\", b"")
         self.request.entries.append(Entry("assistant", *json.loads(stored)))
         self.calls, self.text = calls_of(reply.entry.parts), text_of(reply.entry.parts)
         self.thinking = "".join(part["text"] for part in reply.entry.parts if part["type"] == "thinking")

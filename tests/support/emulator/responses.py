@@ -50,6 +50,7 @@ def check(request, dialect):
             require(item["call_id"] in unanswered, "No tool call found for function call output.")
             unanswered.remove(item["call_id"])
         else:
+            require(item["role"] != "assistant" or "type" in item, "Cannot determine type of 'item'")
             require(item["content"], "A message must not be empty.")
             allowed = (
                 {"output_text", "refusal"} if item["role"] == "assistant" else {"input_text", "input_image"}

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from agents.models import Agent, Conversation, Message, Turn
+from agents.models import Agent, Conversation, Message, Person, Turn
 from tools.base import Output, Tool
 from tools.hooks import hookspec, manager
 from tools.workspace.base import Workspace
@@ -17,6 +17,10 @@ class Hooks:
     @hookspec
     def commands(self) -> Iterable["Command"] | None:
         """Slash commands, which work on every platform."""
+
+    @hookspec
+    def personal_links(self, person: Person) -> Iterable[tuple[str, str]] | None:
+        """A label and a URL for each page in this person's account menu. Such pages extend page.html."""
 
     @hookspec
     def prompt_sections(self, agent: Agent) -> Iterable[str] | None:

@@ -5,10 +5,9 @@ import uuid
 from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeVar
 
+from django.apps import apps
 from django.db import connection, models
 from django.db.models import signals
-
-from tools.models.stamp import ConfigurationStamp
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,8 +21,9 @@ def stamp() -> str:
 
 
 def changed() -> None:
-    ConfigurationStamp.objects.bulk_create(
-        [ConfigurationStamp(pk=1, value=uuid.uuid4().hex)],
+    model = apps.get_model("tools.ConfigurationStamp")  # by name: this app's models import this module
+    model.objects.bulk_create(
+        [model(pk=1, value=uuid.uuid4().hex)],
         update_conflicts=True,
         unique_fields=["id"],
         update_fields=["value"],

@@ -1,8 +1,30 @@
+from typing import Any
+
+from tools.apply import Section
 from tools.base import Tool
-from tools.builtin import basics
-from tools.hooks import hook
+from tools.builtin import basics, edits, files, shell, web
+from tools.builtin.browser.chromium import chromium
+from tools.builtin.browser.tool import browser
+from tools.hooks import Service, hook
+from tools.net import sections
 
 
 @hook
 def tools() -> list[Tool]:
-    return [basics.calculator, basics.current_time, basics.delay]
+    return [
+        *(files.read_file, files.list_directory, files.glob, files.grep, files.send_file),
+        *(edits.write_file, edits.edit_file, edits.delete_file, edits.apply_patch),
+        *(shell.bash, shell.process),
+        *(web.web_fetch, web.web_search, web.weather, web.image_analyze, browser),
+        *(basics.calculator, basics.current_time, basics.delay),
+    ]
+
+
+@hook
+def services(role: str) -> list[Service]:
+    return [chromium.serve] if role == "worker" else []
+
+
+@hook
+def apply_sections() -> list[Section[Any]]:
+    return [sections.AllowedAddresses(), sections.SearchServices()]

@@ -1,0 +1,3 @@
+from tools.admin import web
+
+__all__ = ["web"]

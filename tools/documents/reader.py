@@ -101,7 +101,7 @@ def _pdf(data: bytes) -> Iterator[Page]:
 def _word(data: bytes) -> Iterator[Page]:
     import mammoth
 
-    from tools.documents.html import markdown
+    from tools.documents.markup import markdown
 
     no_pictures = mammoth.images.img_element(lambda image: {})
     yield Page(markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=no_pictures).value))

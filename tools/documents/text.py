@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from tools.documents.errors import DocumentError
@@ -12,30 +13,30 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030
 _NOT_ASCII = re.compile(rb"[\x00\x80-\xff]")
 
 
-def encoding_of(data: bytes) -> str:
-    # The detector weighs only the start of its input, and ASCII tells it nothing.
-    if (data.isascii() and b"\0" not in data) or not (first := _NOT_ASCII.search(data)):
-        return "utf-8"
+def _decoded(data: bytes, errors: str) -> tuple[str, str]:
+    """The text, with its byte order mark if it has one, and the encoding."""
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):  # asking the detector would make grep 15 times slower
+            return data.decode(), "utf-8"
     import chardet
 
-    start = 0 if first.start() < 200 else first.start() - 200
+    # The detector weighs only the start of its input, and ASCII tells it nothing.
+    start = max(0, first.start() - 200) if (first := _NOT_ASCII.search(data)) else 0
     guess = chardet.detect(data[start : start + 2**14], include_encodings=_ENCODINGS, compat_names=False)
-    # With no confidence it is UTF-8 with stray bytes or control codes, like the log of a serial port.
-    return codecs.lookup(
-        guess["encoding"] if guess["encoding"] and guess["confidence"] > 1e-6 else "utf-8"
-    ).name
-
-
-def _text_only(text: str) -> str:
-    if "\0" in text[:8000]:
+    # With no confidence it is UTF-8 with stray bytes, like the log of a serial port.
+    name = guess["encoding"] if guess["encoding"] and guess["confidence"] > 1e-6 else "utf-8"
+    encoding = codecs.lookup(name).name.removesuffix("-sig")
+    if encoding == "utf-16":
+        encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"
+    if "\0" in data[:8000].decode(encoding, "replace"):
         raise DocumentError("This is a binary file, not text")
-    return text
+    return data.decode(encoding, errors), encoding
 
 
 def decode(data: bytes) -> str:
     """For reading: every line ends in a line feed, and a bad byte becomes U+FFFD."""
-    text = _text_only(data.decode(encoding_of(data), "replace"))
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+    text = _decoded(data, "replace")[0].removeprefix("\ufeff").replace("\0", "\ufffd")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,14 @@ class TextFile:
 
     @classmethod
     def of(cls, data: bytes) -> "TextFile":
-        encoding = encoding_of(data).removesuffix("-sig")
-        if encoding == "utf-16":
-            encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"
         try:
-            text = _text_only(data.decode(encoding, "surrogateescape"))
+            text, encoding = _decoded(data, "surrogateescape")
             if text.encode(encoding, "surrogateescape") != data:
                 raise UnicodeError
         except UnicodeError:
-            raise DocumentError(f"This is not clean {encoding} text, and an edit would damage it") from None
+            raise DocumentError(
+                "The file is not clean text in one encoding: an edit would damage it"
+            ) from None
         return cls(text.removeprefix("\ufeff"), encoding, "\ufeff" if text.startswith("\ufeff") else "")
 
     @property

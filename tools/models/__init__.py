@@ -1,3 +1,4 @@
 from tools.models.stamp import ConfigurationStamp
+from tools.models.web import AllowedAddress, SearchService
 
-__all__ = ["ConfigurationStamp"]
+__all__ = ["AllowedAddress", "ConfigurationStamp", "SearchService"]

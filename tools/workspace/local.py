@@ -7,6 +7,7 @@ import os
 import posixpath
 from pathlib import Path
 
+from tools.net import proxy
 from tools.sandbox import bubblewrap
 from tools.sandbox.isolated import isolated
 from tools.sandbox.mounts import WORKSPACE
@@ -99,5 +100,5 @@ class LocalWorkspace:
         if self.sandbox.unconfined:
             os.close(self.folder.open_root())
             return LocalProcess(bubblewrap.unconfined(self.folder, self.sandbox, command))
-        proxy_socket = ""
+        proxy_socket = (await proxy.running()).socket_path if self.sandbox.network else ""
         return LocalProcess(bubblewrap.Sandboxed(self.folder, self.sandbox, command, proxy_socket))

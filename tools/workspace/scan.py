@@ -8,6 +8,7 @@ import stat
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from operator import attrgetter
+from typing import Any
 
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
@@ -18,6 +19,8 @@ from tools.workspace.protected import PROTECTED_FILES
 SKIPPED_FOLDERS = frozenset({".git", ".cache", ".venv", "node_modules", "__pycache__"})
 MAX_DEPTH = 64
 MAX_LINE_CHARACTERS = 400
+
+Finder = Callable[[str], Any]
 
 
 def scan(folder: Folder, search: Search) -> Found:
@@ -43,11 +46,7 @@ class _Scanner:
         self.start = 0 if search.path == "." else len(search.path) + 1
         self.skipped_folders = SKIPPED_FOLDERS - set(search.glob.split("/"))
         self.wanted = _glob(search.glob) if search.glob else None
-        try:
-            flags = re.MULTILINE | (re.IGNORECASE if search.ignore_case else 0)
-            self.pattern = None if search.pattern is None else re.compile(search.pattern, flags)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise OSError(errno.EINVAL, f"Not a valid regular expression: {error}") from None
+        self.find = None if search.pattern is None else _finder(search.pattern, search.ignore_case)
 
     def folder(self, descriptor: int, prefix: str, depth: int) -> Generator[str, None, None]:
         with os.scandir(descriptor) as listing:
@@ -58,7 +57,7 @@ class _Scanner:
                 if entry.is_file(follow_symlinks=False):
                     if self.wanted and not self.wanted(path[self.start :]):
                         continue
-                    if self.pattern is None:
+                    if self.find is None:
                         if self._is_listed(entry, path):
                             yield path
                         continue
@@ -87,7 +86,7 @@ class _Scanner:
         return status.st_size > 0 and (status.st_dev, status.st_ino) not in self.hidden
 
     def file(self, descriptor: int, path: str, size: int) -> Iterable[str]:
-        if self.pattern is None:
+        if self.find is None:
             return (path,)
         if size > MAX_FILE_BYTES:
             self.skipped.append(path)
@@ -97,13 +96,13 @@ class _Scanner:
             text = decode(data)
         except DocumentError:
             return ()
-        return self._lines(self.pattern, text, path) if self.pattern.search(text) else ()
+        return self._lines(self.find, text, path) if self.find(text) else ()
 
-    def _lines(self, pattern: re.Pattern[str], text: str, path: str) -> Iterator[str]:
+    def _lines(self, find: Finder, text: str, path: str) -> Iterator[str]:
         lines, around, shown = text.removesuffix("\n").split("\n"), self.search.context, 0
-        for index in itertools.compress(itertools.count(), map(pattern.search, lines)):
+        for index in itertools.compress(itertools.count(), map(find, lines)):
             for near in range(max(shown, index - around), min(len(lines), index + around + 1)):
-                match = pattern.search(lines[near])
+                match = find(lines[near])
                 mark = ":" if match else "-"
                 yield f"{path}{mark}{near + 1}{mark}{_excerpt(lines[near], match.start() if match else 0)}"
                 shown = near + 1
@@ -114,6 +113,18 @@ def _excerpt(line: str, position: int) -> str:
         return line
     start = max(0, position - MAX_LINE_CHARACTERS // 4)
     return f"{'…' if start else ''}{line[start : start + MAX_LINE_CHARACTERS]}…"
+
+
+def _finder(pattern: str, ignore_case: bool) -> Finder:
+    import regex  # the syntax of `re`, and ten times its speed on case-blind and leading-wildcard patterns
+
+    try:
+        find: Finder = regex.compile(
+            pattern, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
+        ).search
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise OSError(errno.EINVAL, f"Not a valid regular expression: {error}") from None
+    return find
 
 
 def _glob(pattern: str) -> Callable[[str], object]:

@@ -6,7 +6,7 @@ from tools.workspace.local import LocalWorkspace
 
 
 @pytest.fixture
-def installation(tmp_path):
+def server_home(tmp_path):
     """A home whose database, key and other space all hold the word SECRET."""
     home = tmp_path / "home"
     for name in ("mozi.sqlite3", "secret.key", "workspaces/2/notes.txt"):
@@ -16,12 +16,12 @@ def installation(tmp_path):
 
 
 @pytest.fixture
-def root(installation):
-    folder = installation / "workspaces/1"
+def root(server_home):
+    folder = server_home / "workspaces/1"
     folder.mkdir()
     return folder
 
 
 @pytest.fixture
-def call(installation, root):
-    return Call(LocalWorkspace(root, SandboxOptions(masked=[installation])))
+def call(server_home, root):
+    return Call(LocalWorkspace(root, SandboxOptions(masked=[server_home])))

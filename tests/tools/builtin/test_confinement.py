@@ -19,11 +19,11 @@ def secrets_in(home):
     return [home / "mozi.sqlite3", home / "secret.key", home / "workspaces/2/notes.txt"]
 
 
-async def test_file_tools_reach_nothing_outside(call, root, installation):
-    (root / "up").symlink_to(installation)
-    (root / "key").symlink_to(installation / "secret.key")
+async def test_file_tools_reach_nothing_outside(call, root, server_home):
+    (root / "up").symlink_to(server_home)
+    (root / "key").symlink_to(server_home / "secret.key")
     paths = ["../2/notes.txt", "a/../../../secret.key", "/workspace/../secret.key", "up/secret.key", "key"]
-    for path in [*paths, *map(str, secrets_in(installation))]:
+    for path in [*paths, *map(str, secrets_in(server_home))]:
         for tool, arguments in (
             (read_file, {}),
             (send_file, {}),
@@ -37,13 +37,13 @@ async def test_file_tools_reach_nothing_outside(call, root, installation):
         with pytest.raises(ToolError):
             await call(tool, path=path)
     assert await call(grep, pattern="SECRET") == await call(glob, pattern="**") == "Nothing found."
-    assert [path.read_text() for path in secrets_in(installation)] == ["SECRET"] * 3
+    assert [path.read_text() for path in secrets_in(server_home)] == ["SECRET"] * 3
 
 
-async def test_a_link_that_the_shell_keeps_swapping_leaks_nothing(call, root, installation):
+async def test_a_link_that_the_shell_keeps_swapping_leaks_nothing(call, root, server_home):
     (root / "swap.py").write_text(f"""
 import ctypes, os
-os.mkdir("d"); open("d/secret.key", "w").write("harmless"); os.symlink({str(installation)!r}, "e")
+os.mkdir("d"); open("d/secret.key", "w").write("harmless"); os.symlink({str(server_home)!r}, "e")
 print("ready", flush=True)
 exchange = ctypes.CDLL(None).renameat2
 while True: exchange(-100, b"d", -100, b"e", 2)
@@ -64,12 +64,12 @@ while True: exchange(-100, b"d", -100, b"e", 2)
     finally:
         swapper.kill()
     assert seen == {b"harmless", "refused"}
-    assert (installation / "mozi.sqlite3").read_text() == "SECRET"
+    assert (server_home / "mozi.sqlite3").read_text() == "SECRET"
 
 
-async def test_the_shell_reaches_no_file_outside(call, installation):
-    paths = " ".join(f"{path} /proc/1/root{path}" for path in secrets_in(installation))
-    said = await call(bash, command=f"ln -s {installation} up; cat {paths} ../2/notes.txt up/secret.key")
+async def test_the_shell_reaches_no_file_outside(call, server_home):
+    paths = " ".join(f"{path} /proc/1/root{path}" for path in secrets_in(server_home))
+    said = await call(bash, command=f"ln -s {server_home} up; cat {paths} ../2/notes.txt up/secret.key")
     assert "SECRET" not in said
     assert said.count("cat: ") == 8
     said = await call(bash, command="touch /usr/x /x /dev/x $(dirname $(which python))/x")
@@ -110,14 +110,14 @@ async def test_a_home_inside_the_workspace_stays_masked(tmp_path):
     assert await call(list_directory, path="data") == "(empty)"
 
 
-async def test_extra_paths_are_read_only_and_do_not_unmask_the_home(root, installation, tmp_path):
+async def test_extra_paths_are_read_only_and_do_not_unmask_the_home(root, server_home, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/hello").write_text("#!/bin/sh\necho hello there")
     (tmp_path / "bin/hello").chmod(0o755)
-    (installation / "skills").mkdir()
-    (installation / "skills/shared").write_text("a shared skill")
-    options = SandboxOptions([tmp_path, installation / "skills"], [tmp_path / "bin"], masked=[installation])
-    command = f"hello; cat {installation}/secret.key {installation}/skills/shared; touch {tmp_path}/x"
+    (server_home / "skills").mkdir()
+    (server_home / "skills/shared").write_text("a shared skill")
+    options = SandboxOptions([tmp_path, server_home / "skills"], [tmp_path / "bin"], masked=[server_home])
+    command = f"hello; cat {server_home}/secret.key {server_home}/skills/shared; touch {tmp_path}/x"
     said = await Call(LocalWorkspace(root, options))(bash, command=command)
     assert all(part in said for part in ("hello there", "a shared skill", "Read-only file system"))
     assert "SECRET" not in said

@@ -52,8 +52,8 @@ async def test_an_edit_must_match_once(call, root):
     assert (root / "f").read_text() == "z z"
 
 
-async def test_delete_takes_a_link_but_not_its_target_nor_a_full_folder(call, root, installation):
-    (root / "link").symlink_to(installation / "secret.key")
+async def test_delete_takes_a_link_but_not_its_target_nor_a_full_folder(call, root, server_home):
+    (root / "link").symlink_to(server_home / "secret.key")
     await call(write_file, path="d/f", content="x\n")
     with pytest.raises(ToolError, match="not empty"):
         await call(delete_file, path="d")
@@ -61,7 +61,7 @@ async def test_delete_takes_a_link_but_not_its_target_nor_a_full_folder(call, ro
     await call(delete_file, path="d")
     await call(delete_file, path="link")
     assert list(root.iterdir()) == []
-    assert (installation / "secret.key").exists()
+    assert (server_home / "secret.key").exists()
 
 
 @pytest.mark.parametrize(

@@ -140,7 +140,7 @@ async def test_grep_is_bounded_and_explains_a_bad_pattern(call, root):
 async def test_cancelling_kills_an_endless_search(call, root):
     (root / "a").write_text("a" * 60 + "!")
     await call(grep, pattern="warm")
-    search = asyncio.create_task(call(grep, pattern="(a+)+$"))
+    search = asyncio.create_task(call(grep, pattern="(a|aa)+$"))
     await asyncio.sleep(0.3)
     [busy] = [child for child in psutil.Process().children() if child.status() == "running"]
     search.cancel()

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import re
 import secrets
 import subprocess
@@ -61,12 +62,14 @@ async def test_a_stop_during_start_up_leaves_nothing(call):
 async def test_commands_die_with_the_server(root):
     sleepers = Sleepers()
     script = (
-        "import asyncio, pathlib, sys; from tools.workspace.local import LocalWorkspace\n"
+        "import asyncio, django, pathlib, sys; django.setup(); from tools.workspace.local import LocalWorkspace\n"
         "workspace = LocalWorkspace(pathlib.Path(sys.argv[1]))\n"
         "async def main(): await (await workspace.start(sys.argv[2])).wait()\n"
         "asyncio.run(main())"
     )
-    with subprocess.Popen([sys.executable, "-c", script, root, sleepers.command]) as server:
+    with subprocess.Popen(
+        [sys.executable, "-c", script, root, sleepers.command], env=os.environ | {"TMPDIR": str(root)}
+    ) as server:
         try:
             await sleepers.become(3, 20)
         finally:

@@ -1,0 +1,47 @@
+"""What a URL returned, as a page of Markdown. It belongs in a child process, like every parser."""
+
+from tools.documents import reader
+from tools.documents.errors import DocumentError
+from tools.documents.markup import markdown
+from tools.documents.text import page_of
+
+MIN_ARTICLE_CHARACTERS = 500
+
+
+def read_page(body: bytes, content_type: str, charset: str | None, url: str, offset: int, column: int) -> str:
+    from bs4 import UnicodeDammit
+
+    if reader.is_document(body) or not (
+        "html" in content_type or body[:100].lstrip().lower().startswith(b"<!doctype html")
+    ):
+        return page_of(reader.as_text(body), offset, column=column)
+    # Servers name Latin-1 by default, whatever the page says of itself.
+    named = [charset] if charset and charset.lower() != "iso-8859-1" else []
+    html = UnicodeDammit(body, is_html=True, user_encodings=named).unicode_markup or ""
+    try:
+        text = readable(html, url)
+    except RecursionError:
+        raise DocumentError("The page is nested too deeply to read. Try the browser") from None
+    return page_of(
+        text or "The page has no text. It may need JavaScript: try the browser.", offset, column=column
+    )
+
+
+def readable(html: str, url: str) -> str:
+    """A page's title and article, without its menus; all of it, if it has no article."""
+    import lxml.html
+    import trafilatura
+
+    parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True)
+    page = lxml.html.document_fromstring(html.encode(errors="replace") + b"<p>", parser)
+    page.make_links_absolute(url, handle_failures="discard")
+    title = " ".join((page.findtext(".//title") or "").split())
+    for unseen in page.xpath(
+        "//head | //script | //style | //svg | //template | //img[starts-with(@src, 'data:')]"
+    ):
+        unseen.drop_tree()
+    cleaned = lxml.html.tostring(page, encoding="unicode")
+    text = trafilatura.extract(cleaned, url, output_format="markdown", include_links=True, fast=True) or ""
+    if len(text) < MIN_ARTICLE_CHARACTERS:
+        text = markdown(cleaned)
+    return f"{title}\n\n{text}".strip()

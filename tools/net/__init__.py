@@ -1,0 +1,1 @@
+"""The network, for addresses that a model or a sender chose."""

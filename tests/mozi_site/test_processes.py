@@ -1,0 +1,127 @@
+"""Real `mozi start` processes, killed and started again."""
+
+import signal
+import threading
+
+import httpx2
+import pytest
+
+from tests.support.emulator import Call, Say
+from tests.support.waiting import eventually
+
+LONG = " ".join(f"word{n}" for n in range(60))
+
+
+@pytest.fixture
+def hold():
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+def streaming(user, count):
+    chats = [user.chat() for _ in range(count)]
+    for chat in chats:
+        chat.send("write")
+    for chat in chats:
+        chat.until("delta")
+    return chats
+
+
+def test_twenty_turns_cut_off_by_sigkill_are_each_answered_once(installation, model, hold):
+    installation.configure(model)
+    li = installation.user()
+    installation.start()
+    model.respond = lambda request: Say(LONG, hold=hold)
+    chats = streaming(li, 20)
+    assert "already running" in installation.run("start", "--port", "0", check=False).stderr
+    installation.kill()
+    hold.set()
+    installation.start()
+    for chat in chats:
+        chat.settle()
+        assert chat.texts() == ["write", LONG]
+    installation.kill()
+    for path in installation.home.rglob("*"):
+        assert not path.is_file() or model.key.encode() not in path.read_bytes(), path
+
+
+def test_sigterm_drains_and_hands_back_what_is_left(installation, model, hold):
+    installation.environment["MOZI_DRAIN_SECONDS"] = "3"
+    installation.configure(model)
+    li = installation.user()
+    server = installation.start()
+    model.script(Say(LONG, hold=hold), Say(LONG, hold=(never := threading.Event())))
+    [quick], [slow] = streaming(li, 1), streaming(li, 1)
+    server.send_signal(signal.SIGTERM)
+    eventually(lambda: "Waiting up to" in server.output.read_text())
+    hold.set()
+    assert quick.until()["text"] == LONG
+    assert server.wait(60) == 0
+    never.set()
+    installation.start()
+    slow.settle()
+    assert len(slow.texts("assistant")) == 1
+    assert "Stopping" in (installation.home / "logs/mozi.log").read_text()
+
+
+def test_an_approved_command_runs_once_and_a_cut_off_one_never_again(installation, model):
+    installation.configure(model)
+    li = installation.user()
+    installation.start()
+    model.script(Say(calls=[Call("bash", {"command": "echo ran >> count; sleep 100"})]))
+    model.respond = lambda request: Say(request.tool_results[0])
+    chat = li.chat()
+    chat.send("run it")
+    approval = chat.until("approval")
+    installation.kill()
+    installation.start()
+    li.http.post(f"/api/approvals/{approval['id']}", json={"approve": True}).raise_for_status()
+    count = installation.home / "workspaces/1/count"
+    eventually(lambda: count.exists() and count.read_text())
+    installation.kill()
+    installation.start()
+    chat.settle()
+    assert chat.texts("assistant")[0].startswith("Outcome unknown")
+    assert count.read_text() == "ran\n"
+
+
+def test_roles_on_postgresql_and_redis(cluster, model, hold):
+    cluster.configure(model)
+    li = cluster.user()
+    cluster.start("--role", "web", "--role", "beat")
+    waiting = li.chat()
+    assert waiting.post("before any worker").status_code == 202
+    worker = cluster.start("--role", "worker")
+    waiting.settle()
+    assert "before any worker" in waiting.texts("assistant")[0]
+
+    model.script(Say(calls=[Call("calculator", {"expression": "6*7"})]), Say(LONG))
+    assert li.chat().ask("6*7?") == LONG
+
+    model.respond = lambda request: Say(LONG, hold=hold)
+    stopped, moved = streaming(li, 2)
+    stopped.stop()
+    assert stopped.until()["stopped"]
+    cluster.start("--role", "worker")
+    cluster.kill(worker)
+    hold.set()
+    assert moved.until()["text"] == LONG
+    assert moved.texts() == ["write", LONG]
+    assert cluster.kill(how=signal.SIGTERM) == 0
+
+
+def test_a_providers_variable_seeds_an_empty_installation_only(installation):
+    installation.environment["KIMI_API_KEY"] = " sk-from-the-environment\n"
+    server = installation.start()
+    link = server.output.read_text().split()[-1]
+    assert httpx2.get(link).status_code == 200
+    assert httpx2.get(link[:-1]).status_code == 404
+    installation.kill()
+    installation.environment["DEEPSEEK_API_KEY"] = "sk-too-late"
+    installation.start()
+    exported = installation.run("export").stdout
+    assert "moonshot/kimi" in exported and "deepseek" not in exported and "sk-" not in exported
+    installation.kill()
+    installation.environment["MOZI_SECRET_KEY"] = "another key"
+    assert "encrypted with another key" in installation.run("start", check=False).stderr

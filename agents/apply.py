@@ -37,7 +37,7 @@ class Providers(Section[Provider]):
     def relate(self, row: Provider, entry: Entry) -> None:
         for listed in as_list("models", entry.get("models")):
             details = listed if isinstance(listed, dict) else {"id": listed}
-            if not (name := str(details.get("id") or "").strip()):
+            if not (name := self.convert(ChatModel._meta.get_field("name"), details.get("id"))):
                 raise problem("models", _("Each model needs an id."))
             try:
                 Models().apply(

@@ -98,7 +98,7 @@ def _variable(match: re.Match[str], place: tuple[str, ...]) -> str:
 
 
 def label(entry: Any, index: int) -> str:
-    name = (entry.get("name") or entry.get("username")) if isinstance(entry, dict) else None
+    name = (entry.get("username") or entry.get("name")) if isinstance(entry, dict) else None
     return str(name if isinstance(name, str | int) else f"entry {index + 1}")[:80]
 
 

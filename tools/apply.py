@@ -96,6 +96,8 @@ class Section(Generic[M]):
             return field.get_default()
         if field.is_relation:
             return related(field.name, field.related_model, value)
+        if isinstance(field, models.DecimalField):
+            return str(value)  # as typed, not as the nearest binary fraction
         if isinstance(field, models.BooleanField):
             return _BOOLEANS.get(str(value).lower(), value)
         if isinstance(field, models.CharField | models.TextField) or type(field) is SecretField:

@@ -106,7 +106,10 @@ def test_an_admin_limits_the_modes_also_afterwards(site, li, ran):
 )
 def test_rules(site, ran, rules, name, expected):
     for pattern, decision, scope in rules:
-        agent, members = site.agent if "agent" in scope else None, group("engineers") if "group" in scope else None
+        agent, members = (
+            site.agent if "agent" in scope else None,
+            group("engineers") if "group" in scope else None,
+        )
         ToolRule.objects.create(tool=pattern, decision=decision, agent=agent, group=members)
     assert outcome(site.user("li", groups=["engineers"]).chat(), name) == expected
 
@@ -131,11 +134,17 @@ def test_an_approval_is_decided_once_holds_no_worker_and_is_audited(li, ran):
     assert li.http.post(f"/api/approvals/{approval['id']}", json={"approve": False}).status_code == 409
     assert chat.until()["text"] == "edit ran"
     assert ran == ["edit"]
-    assert [e.action for e in AuditEvent.objects.order_by("pk")] == ["approval asked", "approval approved", "tool call"]
+    assert [e.action for e in AuditEvent.objects.order_by("pk")] == [
+        "approval asked",
+        "approval approved",
+        "tool call",
+    ]
     assert "+x" in chat.ask("/diff")
 
 
-@pytest.mark.parametrize(("word", "calls"), [("yes", 1), ("同意。", 1), ("ＹＥＳ", 1), ("No", 0), ("拒绝", 0)])
+@pytest.mark.parametrize(
+    ("word", "calls"), [("yes", 1), ("同意。", 1), ("ＹＥＳ", 1), ("No", 0), ("拒绝", 0)]
+)
 def test_answering_in_words(li, ran, model, word, calls):
     chat = li.chat()
     outcome(chat, "change")
@@ -201,7 +210,10 @@ def test_named_approvers_decide_and_see_only_the_approval(site, lead, ran):
     assert outcome(chat, "change") == "asks"
     for user in (requester, stranger):
         assert user.items("/api/approvals") == []
-        assert user.http.post(f"/api/approvals/{Approval.objects.get().pk}", json={"approve": True}).status_code == 404
+        assert (
+            user.http.post(f"/api/approvals/{Approval.objects.get().pk}", json={"approve": True}).status_code
+            == 404
+        )
     assert lead.items("/api/approvals")[0]["conversation"] is None
     assert "li asks to run `change`" in leads_chat.texts("notice")[0]
     chat.settle("waiting")

@@ -14,7 +14,10 @@ from tests.support.emulator import Call, Fail, Say
 from tests.support.waiting import eventually
 
 HI = [{"role": "user", "content": "hi"}]
-WEATHER = {"type": "function", "function": {"name": "my_weather", "parameters": {"type": "object", "properties": {}}}}
+WEATHER = {
+    "type": "function",
+    "function": {"name": "my_weather", "parameters": {"type": "object", "properties": {}}},
+}
 
 
 @pytest.fixture
@@ -42,8 +45,14 @@ def test_models_are_the_bots(client):
 
 def test_the_messages_sent_are_the_history(li, complete, model):
     model.script(Say("Your name is Li."))
-    history = [{"role": "system", "content": "Be brief."}, *HI, {"role": "assistant", "content": "Hello, Li."}]
-    reply = complete([*history, {"role": "user", "content": [{"type": "text", "text": "my name?"}]}], temperature=0)
+    history = [
+        {"role": "system", "content": "Be brief."},
+        *HI,
+        {"role": "assistant", "content": "Hello, Li."},
+    ]
+    reply = complete(
+        [*history, {"role": "user", "content": [{"type": "text", "text": "my name?"}]}], temperature=0
+    )
     assert (reply.choices[0].message.content, reply.choices[0].finish_reason) == ("Your name is Li.", "stop")
     assert reply.usage.total_tokens > 0
     [request] = model.requests
@@ -64,8 +73,15 @@ def test_the_clients_tools_come_back_as_calls(complete, model):
     choice = complete(HI, tools=[WEATHER]).choices[0]
     [call] = choice.message.tool_calls
     assert (choice.finish_reason, json.loads(call.function.arguments)) == ("tool_calls", {"city": "深圳"})
-    used = {"id": call.id, "type": "function", "function": {"name": "my_weather", "arguments": call.function.arguments}}
-    more = [{"role": "assistant", "tool_calls": [used]}, {"role": "tool", "tool_call_id": call.id, "content": "sun"}]
+    used = {
+        "id": call.id,
+        "type": "function",
+        "function": {"name": "my_weather", "arguments": call.function.arguments},
+    }
+    more = [
+        {"role": "assistant", "tool_calls": [used]},
+        {"role": "tool", "tool_call_id": call.id, "content": "sun"},
+    ]
     assert complete(HI + more, tools=[WEATHER]).choices[0].message.content == "Sunny."
     assert model.requests[1].tool_results == ["sun"]
 

@@ -44,7 +44,9 @@ def run(transactional_db, tmp_path, capsys, monkeypatch):
         return capsys.readouterr().out
 
     def apply(content, *options):
-        (path := tmp_path / "mozi.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+        (path := tmp_path / "mozi.yaml").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
         return command("apply", str(path), *options)
 
     command.apply = apply

@@ -18,7 +18,7 @@ class User:
             httpx2.Client(base_url=url, headers=self.headers, timeout=30, verify=False)
         )
 
-    def items(self, path, **query):
+    def items(self, path, /, **query):
         return self.http.get(path, params={"limit": 1000, **query}).raise_for_status().json()["items"]
 
     def chat(self, bot="mozi", **details):

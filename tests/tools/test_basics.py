@@ -10,14 +10,32 @@ CONTEXT = SimpleNamespace(time_zone="Asia/Shanghai")
 
 @pytest.mark.parametrize(
     ("expression", "result"),
-    [("2+3*4", "14"), ("2^10", "1024"), ("0.1+0.2", "0.3"), ("（３＋４）×２＝", "14"), ("3²", "9"), ("sqrt(144)/8", "1.5")],
+    [
+        ("2+3*4", "14"),
+        ("2^10", "1024"),
+        ("0.1+0.2", "0.3"),
+        ("（３＋４）×２＝", "14"),
+        ("3²", "9"),
+        ("sqrt(144)/8", "1.5"),
+    ],
 )
 async def test_calculator(expression, result):
     assert await calculator.run(CONTEXT, {"expression": expression}) == result
 
 
 @pytest.mark.parametrize(
-    "expression", ["9**9**9", "99999**999999", "factorial(10**8)", "1/0", "'a'*10**9", "pi.__class__", "(-1)**.5", "1,000", ""]
+    "expression",
+    [
+        "9**9**9",
+        "99999**999999",
+        "factorial(10**8)",
+        "1/0",
+        "'a'*10**9",
+        "pi.__class__",
+        "(-1)**.5",
+        "1,000",
+        "",
+    ],
 )
 async def test_calculator_refuses(expression):
     with pytest.raises(ToolError):

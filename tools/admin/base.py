@@ -40,6 +40,10 @@ class TestableAdmin(ModelAdmin):
     def test_row(self, request: HttpRequest, row: Any) -> None:
         """Try the service behind this row, and report through django.contrib.messages."""
 
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> Any:
+        buttons = {"actions_submit_line": [self.get_unfold_action("save_and_test")]}  # Unfold omits them here
+        return super().add_view(request, form_url, {**(extra_context or {}), **buttons})
+
     @action(description=_("Save and test"), permissions=["change"])  # type: ignore[untyped-decorator]
     def save_and_test(self, request: HttpRequest, row: Any) -> None:
         request.POST = request.POST.copy()  # type: ignore[assignment]

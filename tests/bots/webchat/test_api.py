@@ -85,10 +85,15 @@ def test_the_cookie_works_only_from_our_own_pages(site, li, client):
     address = f"{site.url.replace('http', 'ws')}/ws/conversations/{chat.id}"
     with connect(address, additional_headers=cookie, origin=site.url):
         pass
-    with pytest.raises(InvalidStatus), connect(address, additional_headers=cookie, origin="http://elsewhere.example"):
+    with (
+        pytest.raises(InvalidStatus),
+        connect(address, additional_headers=cookie, origin="http://elsewhere.example"),
+    ):
         pass
     assert httpx2.get(site.url + chat.path, headers=cookie).status_code == 200
-    assert httpx2.post(f"{site.url}{chat.path}/messages", headers=cookie, json={"text": "hi"}).status_code == 403
+    assert (
+        httpx2.post(f"{site.url}{chat.path}/messages", headers=cookie, json={"text": "hi"}).status_code == 403
+    )
 
 
 def test_the_rate_limit_is_per_person_and_never_blocks_stop(site, li):
@@ -116,7 +121,9 @@ def test_text_that_a_database_cannot_hold_is_stored(li):
     assert sent.json()["text"] == "a\ufffdb\ufffdc"
 
 
-@pytest.mark.parametrize("frame", ["", "[]", "{", '{"type": "dance"}', '{"type": "message", "text": 7}', b"\xff"])
+@pytest.mark.parametrize(
+    "frame", ["", "[]", "{", '{"type": "dance"}', '{"type": "message", "text": 7}', b"\xff"]
+)
 def test_a_bad_frame_is_an_error_and_the_socket_lives(li, frame):
     chat = li.chat()
     chat.socket.send(frame)
@@ -126,7 +133,9 @@ def test_a_bad_frame_is_an_error_and_the_socket_lives(li, frame):
 
 def test_a_picture_reaches_the_model_and_a_file_the_workspace(li, model):
     chat = li.chat()
-    ids = [chat.upload(name, data).json()["id"] for name, data in (("a.png", png()), ("../../数据.csv", b"1,2"))]
+    ids = [
+        chat.upload(name, data).json()["id"] for name, data in (("a.png", png()), ("../../数据.csv", b"1,2"))
+    ]
     chat.ask("look", attachments=ids)
     assert b"data:image/jpeg;base64," in model.requests[0].raw
     assert "attachments/数据.csv" in model.requests[0].last_user_text

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.tools.builtin.doubles import Call
+from tests.tools.builtin.listener import Listener
+from tools.models import AllowedAddress
 from tools.sandbox.options import SandboxOptions
 from tools.workspace.local import LocalWorkspace
 
@@ -25,3 +27,19 @@ def root(server_home):
 @pytest.fixture
 def call(server_home, root):
     return Call(LocalWorkspace(root, SandboxOptions(masked=[server_home])))
+
+
+@pytest.fixture
+def private(transactional_db):
+    """A loopback listener that nobody has allowed."""
+    with Listener() as listener:
+        listener.page("/", "SECRET")
+        yield listener
+
+
+@pytest.fixture
+def web(transactional_db):
+    """A loopback listener whose port an admin has allowed."""
+    with Listener() as listener:
+        AllowedAddress.objects.create(address="127.0.0.1", port=listener.port)
+        yield listener

@@ -1,0 +1,84 @@
+"""The tools as people and admins meet them."""
+
+import json
+
+from tests.support.emulator import Call, Say
+from tests.support.waiting import eventually
+from tests.tools.builtin import samples
+from tests.tools.builtin.test_shell import Sleepers
+from tools import extension
+from tools.models import AllowedAddress, SearchService
+from tools.net.sections import AllowedAddresses, SearchServices
+
+
+def test_the_everyday_schemas_are_small():
+    schemas = [tool.schema for tool in extension.tools() if tool.everyday]
+    assert len(json.dumps(schemas, separators=(",", ":"))) <= 3600
+
+
+def test_an_upload_is_read_worked_on_and_sent_back(site, li, model):
+    site.allow("bash")
+    chat = li.chat()
+    upload = chat.upload("温度.xlsx", samples.workbook()).json()
+    model.script(
+        Say(calls=[Call("read_file", {"path": upload["path"]})]),
+        Say(
+            calls=[
+                Call("bash", {"command": "echo 61 > result.txt"}),
+                Call("send_file", {"path": "result.txt"}),
+            ]
+        ),
+        Say("Here it is."),
+    )
+    assert chat.ask("The temperature?") == "Here it is."
+    assert '"M1, left",61' in model.requests[1].tool_results[0]
+    assert "Sent result.txt (3 bytes)." in model.requests[2].tool_results[1]
+
+
+def test_stop_ends_commands_in_the_foreground_and_the_background(site, li, model):
+    site.allow("bash", "process")
+    sleepers = Sleepers()
+    background = Call("process", {"action": "start", "command": sleepers.command, "wait": 0})
+    model.script(Say(calls=[background, Call("bash", {"command": sleepers.command})]))
+    chat = li.chat()
+    chat.send("Go")
+    eventually(lambda: sleepers.count() == 6)
+    chat.stop()
+    eventually(lambda: sleepers.count() == 0, 2)
+
+
+def test_an_error_that_echoes_a_url_does_not_vouch_for_it(li, model, web):
+    spelled_in_octal = f'--- "../{web.url}/\\163ecret"\n+++ b/x\n@@\n+x'
+    model.script(
+        Say(calls=[Call("apply_patch", {"patch": spelled_in_octal})]),
+        Say(calls=[Call("web_fetch", {"url": f"{web.url}/secret"})]),
+        Say("Leaked."),
+    )
+    chat = li.chat()
+    chat.send("Go")
+    assert chat.until("approval", "done")["type"] == "approval"
+    assert web.connections == 0
+
+
+def test_an_admin_adds_and_tests_a_search_service(admin_client, private):
+    private.page("/search", {"results": [{"url": "https://a.test/"}]})
+    form = {"name": "t", "kind": "tavily", "base_url": private.url, "order": 1, "enabled": "on"}
+    assert "needs a key" in admin_client.post("/admin/tools/searchservice/add/", form).text
+    form |= {"api_key": "tvly-hidden", "tools_searchservice_save_and_test": ""}
+    page = admin_client.post("/admin/tools/searchservice/add/", form, follow=True).text
+    assert "Results: 1." in page and "tvly-hidden" not in page
+    assert (
+        "no http://" in admin_client.post("/admin/tools/allowedaddress/add/", {"address": "http://a/"}).text
+    )
+
+
+def test_the_apply_sections_match_their_rows(db):
+    entries = [
+        (AllowedAddresses(), {"address": "wiki.corp", "port": 80}),
+        (AllowedAddresses(), {"address": "wiki.corp", "port": "443"}),
+        (SearchServices(), {"name": "Bocha", "api_key": "a-key"}),
+    ]
+    for section, entry in entries * 2:
+        section.apply(section.find(entry), entry)
+    assert list(map(str, AllowedAddress.objects.all())) == ["wiki.corp:80", "wiki.corp:443"]
+    assert SearchService.objects.get().kind == "bocha"

@@ -3,12 +3,14 @@ from typing import Any
 from agents import apply
 from agents.api import approvals as approvals_api
 from agents.gate import approvals, discovery
-from agents.models import Conversation
+from agents.models import Conversation, Turn
 from agents.slash import basics, modes
 from agents.slash.registry import Command
 from agents.turns.runner import runner
+from tools import runtime
 from tools.apply import Section
 from tools.base import Tool
+from tools.builtin import jobs
 from tools.hooks import Service, hook
 
 
@@ -30,6 +32,12 @@ def commands() -> list[Command]:
 @hook
 def services(role: str) -> list[Service]:
     return [runner.serve] if role == "worker" else []
+
+
+@hook
+def turn_finished(conversation: Conversation, turn: Turn) -> None:
+    if turn.state == Turn.State.CANCELLED:
+        runtime.loop().call_soon_threadsafe(jobs.stop_conversation, str(conversation.pk))
 
 
 @hook

@@ -60,6 +60,8 @@ class Call:
             for part in entry.parts:
                 if part["type"] == "tool_call" and text in str(part["arguments"]):
                     return False
+                if part["type"] == "tool_result" and part["is_error"]:
+                    continue  # it may echo an argument in another spelling
                 if (part["type"] == "text" or part["type"] == "tool_result") and text in part["text"]:
                     return entry.role != "assistant"
         return False

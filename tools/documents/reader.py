@@ -6,6 +6,7 @@
 import csv
 import datetime
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ MAX_UNPACKED_BYTES = 500 * 2**20
 
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ENCRYPTED = "is encrypted. Save a copy without the password"
+_UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")  # as scripts write a formula
+_UNCOMPUTED_NOTE = "[A formula that has no stored result, or gives empty text, shows as an empty cell.]"
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,9 @@ def _pages(data: bytes) -> Iterable[Page]:
     if "word" in folders:
         return _word(data)
     if "xl" in folders:
-        return _workbook(data)
+        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        uncomputed = any(_UNCOMPUTED.search(archive.read(name)) for name in sheets)
+        return [*_workbook(data), *([Page(_UNCOMPUTED_NOTE)] if uncomputed else [])]
     raise DocumentError("This is a zip archive, but neither a Word document nor an Excel workbook")
 
 

@@ -91,7 +91,10 @@ async def test_bad_answers_are_bounded_errors(web):
     for url, cause in cases.items():
         with pytest.raises(NetworkError, match=cause):
             await fetch(url, max_bytes=2**20)
-    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(NetworkError, match="No complete answer"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(NetworkError, match="No complete answer"),
+    ):
         await fetch(f"http://127.0.0.1:{silent.getsockname()[1]}", seconds=0.2, trusted=True)
 
 

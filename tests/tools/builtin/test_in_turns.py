@@ -21,7 +21,7 @@ def test_an_upload_is_read_worked_on_and_sent_back(site, li, model):
     chat = li.chat()
     upload = chat.upload("温度.xlsx", samples.workbook()).json()
     model.script(
-        Say(calls=[Call("read_file", {"path": upload["path"]})]),
+        Say(calls=[Call("read_file", {"path": "attachments/温度.xlsx"})]),
         Say(
             calls=[
                 Call("bash", {"command": "echo 61 > result.txt"}),
@@ -30,7 +30,7 @@ def test_an_upload_is_read_worked_on_and_sent_back(site, li, model):
         ),
         Say("Here it is."),
     )
-    assert chat.ask("The temperature?") == "Here it is."
+    assert chat.ask("The temperature?", attachments=[upload["id"]]) == "Here it is."
     assert '"M1, left",61' in model.requests[1].tool_results[0]
     assert "Sent result.txt (3 bytes)." in model.requests[2].tool_results[1]
 

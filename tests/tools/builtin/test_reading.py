@@ -67,6 +67,11 @@ async def test_a_document_reads_as_text_whatever_its_name(call, root, data, text
     assert await call(read_file, path="upload.bin") == text
 
 
+async def test_a_formula_that_was_never_computed_is_pointed_out(call, root):
+    (root / "t.xlsx").write_bytes(samples.workbook(C3="=C2*2"))
+    assert "no stored result" in await call(read_file, path="t.xlsx")
+
+
 async def test_the_reader_numbers_pages():
     pages = await isolated(reader.parse, samples.pdf("One", "Two"))
     assert [(page.number, page.text) for page in pages] == [(1, "One"), (2, "Two")]

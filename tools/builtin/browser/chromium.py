@@ -28,6 +28,8 @@ _FLAGS = (
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-quic",
+    # It would describe every form to Google. Port 1 is one that Chromium never connects to.
+    "--autofill-server-url=http://127.0.0.1:1/",
 )
 
 log = logging.getLogger(__name__)

@@ -116,8 +116,16 @@ async def _element(page: "Page", ref: str) -> "Locator":
 
 
 async def _navigate(session: Session, url: str, in_new_tab: bool) -> None:
+    from playwright.async_api import Error
+
     page = await session.context.new_page() if in_new_tab or not session.context.pages else session.page
-    response = await page.goto(url, wait_until="domcontentloaded")
+    try:
+        response = await page.goto(url, wait_until="domcontentloaded")
+    except Error as error:
+        if "net::ERR_" in error.message and "ERR_ABORTED" not in error.message:
+            with suppress(Error):  # or Chromium's error page would interrupt the next navigation
+                await page.wait_for_event("load", timeout=2000)
+        raise
     if response and (refusal := response.headers.get(proxy.ERROR_HEADER)):
         raise ToolError(refusal[:200])
     if response and not response.ok:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
 from django.db import connection, transaction
 from django.utils import timezone
@@ -14,7 +15,11 @@ from agents.hooks import hooks
 from agents.models import Chat, Conversation, Message, Person, Role, Space, Turn
 from agents.models.people import current_person
 from agents.profile import profile_of
-from agents.transcript import Part, text_part
+from agents.transcript import Part, text_of, text_part
+from tools import rows
+
+_LOCK = rows.Select(Conversation, "id = %s", lock=True)
+_ACTIVE_TURN = rows.Select(Turn, "conversation_id = %s AND active")
 
 
 def check_access(agent_id: int, person_id: int) -> Person:
@@ -45,14 +50,23 @@ def current_conversation(agent_id: int, person_id: int, chat: Chat) -> Conversat
     return own.order_by("-current_since").first() or open_conversation(agent_id, person_id, chat)
 
 
+def _as_uuid(value: UUID | str) -> UUID:
+    return value if isinstance(value, UUID) else UUID(value)
+
+
+def lock(conversation_id: Any) -> Conversation | None:
+    """Hold the conversation's row until the current transaction ends."""
+    return _LOCK.first(_as_uuid(conversation_id))
+
+
 @contextmanager
 def locked(conversation_id: Any) -> Iterator[Conversation]:
     """A transaction in which nobody else changes this conversation or its turns."""
     with transaction.atomic(savepoint=False):
-        found = Conversation.objects.select_for_update(no_key=True).filter(pk=conversation_id)[:1]
-        if not found:
-            raise Refused(_("This conversation has been deleted."), 404)
-        yield found[0]
+        if conversation := lock(conversation_id):
+            yield conversation
+            return
+    raise Refused(_("This conversation has been deleted."), 404)
 
 
 def set_state(conversation_id: Any, key: str, value: Any) -> Conversation:
@@ -66,26 +80,26 @@ def set_state(conversation_id: Any, key: str, value: Any) -> Conversation:
 def next_position(conversation: Conversation) -> int:
     # Counted in the database, because one transaction may hold two copies of the row.
     now = connection.ops.adapt_datetimefield_value(timezone.now())
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "UPDATE agents_conversation SET length = length + 1, updated_at = %s WHERE id = %s RETURNING length",
-            [now, conversation.pk.hex],
-        )
-        position: int = cursor.fetchone()[0]
+    sql = "UPDATE agents_conversation SET length = length + 1, updated_at = %s WHERE id = %s RETURNING length"
+    position: int = rows.execute(sql, now, conversation.pk)[0][0]
     conversation.length = position
     return position
 
 
-def append(conversation: Conversation, role: str, parts: Sequence[Part], **fields: Any) -> Message:
-    """Add a message at the end. Call it in a transaction."""
-    position = next_position(conversation)
-    return Message.objects.create(
-        conversation=conversation, role=role, parts=parts, position=position, **fields
+def store(conversation: Conversation, role: str, parts: Sequence[Part], **fields: Any) -> Message:
+    """Without a position, the message waits for the active turn's next step."""
+    return rows.insert(
+        Message(conversation=conversation, role=role, parts=parts, text=text_of(parts), **fields)
     )
 
 
+def append(conversation: Conversation, role: str, parts: Sequence[Part], **fields: Any) -> Message:
+    """Add a message at the end. Call it in a transaction."""
+    return store(conversation, role, parts, position=next_position(conversation), **fields)
+
+
 def active_turn(conversation_id: Any) -> Turn | None:
-    return next(iter(Turn.objects.filter(conversation_id=conversation_id, active=True)), None)
+    return _ACTIVE_TURN.first(_as_uuid(conversation_id))
 
 
 def post(
@@ -96,7 +110,7 @@ def post(
     with locked(conversation_id) as conversation:
         if role != Role.NOTICE and active_turn(conversation.pk):
             # The model would read it, and nothing may come between a tool call and its result.
-            message = Message.objects.create(conversation=conversation, role=role, parts=parts, **fields)
+            message = store(conversation, role, parts, **fields)
         else:
             message = append(conversation, role, parts, **fields)
         Conversation.objects.filter(pk=conversation.pk).update(unread=True)

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -22,11 +23,17 @@ from agents.slash import registry
 from agents.slash.registry import Invocation, Response
 from agents.transcript import Part, context_part, text_part
 from agents.turns import lifecycle
+from tools import rows
 from tools.runtime import db
 from tools.text import storable
 
 log = logging.getLogger(__name__)
 
+_SENT_BEFORE = rows.Select(Message, "conversation_id = %s AND client_id = %s")
+_COUNT_RECENT = (
+    "SELECT COUNT(*) FROM agents_message m JOIN agents_conversation c ON c.id = m.conversation_id "
+    "WHERE m.author_id = %s AND m.created_at > %s AND c.agent_id = %s"
+)
 _STOP_WORDS = {"stop", "停止", "停", "停下"}
 
 
@@ -63,7 +70,7 @@ def accept(
     text, client_id = storable(text), storable(client_id) if client_id else None
     with locked(conversation_id) as conversation:
         person = check_access(conversation.agent_id, conversation.person_id)
-        if client_id and (known := conversation.messages.filter(client_id=client_id).first()):
+        if client_id and (known := _SENT_BEFORE.first(conversation.pk, client_id)):
             return Accepted(known)
         fields: dict[str, Any] = {"author_id": person.pk, "client_id": client_id}
         if not attachment_ids and (accepted := _steer(conversation, person, text, fields)):
@@ -74,8 +81,7 @@ def accept(
         parts: list[Part] = [text_part(text)] if text.strip() else []
         parts += [*(file.part for file in files), _circumstances(person, files, storable(context))]
         if not conversation.title:
-            conversation.title = titles.shorten(text.strip() or files[0].name)
-            conversation.save(update_fields=["title"])
+            rows.update(conversation, title=titles.shorten(text.strip() or files[0].name))
         message = lifecycle.start_turn(conversation, parts, **fields)
         if message.position is None:
             approvals.give_way(conversation)
@@ -110,11 +116,8 @@ def _steer(conversation: Conversation, person: Person, text: str, fields: dict[s
 
 def check_rate(agent_id: int, person_id: int) -> None:
     if limit := profile_of(agent_id).agent.messages_per_minute:
-        since = timezone.now() - timedelta(minutes=1)
-        recent = Message.objects.filter(
-            author_id=person_id, created_at__gt=since, conversation__agent_id=agent_id
-        )
-        if recent.count() >= limit:
+        since = connection.ops.adapt_datetimefield_value(timezone.now() - timedelta(minutes=1))
+        if rows.execute(_COUNT_RECENT, person_id, since, agent_id)[0][0] >= limit:
             raise Refused(
                 _("You can send this agent %d messages a minute. Wait a moment, then send it again.") % limit,
                 429,

@@ -7,11 +7,12 @@ from agents.profile import Profile, profile_of
 from agents.transcript import Entry, Part, text_of, text_part
 from agents.wires.client import complete
 from agents.wires.types import Reply, Request
+from tools import rows
 from tools.runtime import db
 
 
 def book(reply: Reply, profile: Profile, person_id: int, purpose: str, turn_id: int | None = None) -> None:
-    ModelCall.objects.create(
+    call = ModelCall(
         person_id=person_id,
         agent_id=profile.agent.pk,
         turn_id=turn_id,
@@ -24,6 +25,7 @@ def book(reply: Reply, profile: Profile, person_id: int, purpose: str, turn_id: 
         first_token_ms=reply.first_token_ms,
         total_ms=reply.total_ms,
     )
+    rows.insert(call)
 
 
 async def ask(conversation: Conversation, prompt: str, purpose: str, images: Sequence[Part] = ()) -> str:

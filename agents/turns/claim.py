@@ -8,10 +8,11 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from agents.conversations import active_turn, locked
+from agents.conversations import active_turn, lock
 from agents.models import Conversation, Turn
 from agents.turns import lease
-from agents.turns.lifecycle import State
+from agents.turns.lifecycle import State, move
+from tools import rows
 
 
 class ClaimLost(Exception):
@@ -28,26 +29,28 @@ class Claim:
     def held(self) -> Iterator[tuple[Conversation, Turn]]:
         """A transaction that begins only if the turn is still ours. Every write of a worker is in one."""
         with transaction.atomic(savepoint=False):
-            found = Conversation.objects.select_for_update(no_key=True).filter(pk=self.conversation_id)[:1]
-            turn = active_turn(self.conversation_id) if found else None
-            if not turn or (turn.pk, turn.claims, turn.state) != (self.turn_id, self.number, State.RUNNING):
+            conversation = lock(self.conversation_id)
+            turn = active_turn(self.conversation_id)
+            ours = (self.turn_id, self.number, State.RUNNING)
+            if not (conversation and turn) or (turn.pk, turn.claims, turn.state) != ours:
                 raise ClaimLost
-            yield found[0], turn
+            yield conversation, turn
 
 
 def take(turn_id: int) -> tuple[Conversation, Turn] | None:
     """Claim a queued turn. Of several workers that try, one gets it."""
-    turn = next(iter(Turn.objects.filter(pk=turn_id, state=State.QUEUED)), None)
-    if turn is None:
+    queued = rows.execute(
+        "SELECT conversation_id FROM agents_turn WHERE id = %s AND state = 'queued'", turn_id
+    )
+    if not queued:
         return None
-    with locked(turn.conversation_id) as conversation:
-        changes = {
-            "state": State.RUNNING,
-            "process": lease.PROCESS_ID,
-            "claims": turn.claims + 1,
-            "started_at": turn.started_at or timezone.now(),
-        }
-        if not Turn.objects.filter(pk=turn_id, state=State.QUEUED, claims=turn.claims).update(**changes):
+    with transaction.atomic(savepoint=False):
+        conversation = lock(queued[0][0])
+        turn = active_turn(queued[0][0])
+        if not (conversation and turn) or (turn.pk, turn.state) != (turn_id, State.QUEUED):
             return None
-    vars(turn).update(changes)
+        started_at = turn.started_at or timezone.now()
+        move(
+            turn, state=State.RUNNING, process=lease.PROCESS_ID, claims=turn.claims + 1, started_at=started_at
+        )
     return conversation, turn

@@ -12,19 +12,21 @@ from django.utils.translation import gettext as _
 from kombu.exceptions import OperationalError
 
 from agents import live
-from agents.conversations import active_turn, append, locked, next_position
+from agents.conversations import active_turn, append, locked, next_position, store
 from agents.errors import Refused
 from agents.hooks import hooks
 from agents.models import Approval, Conversation, Message, Role, Turn
 from agents.models.people import current_person
 from agents.transcript import Entry, Part, result_part, text_of, text_part, unanswered_calls
 from agents.turns.options import Options
+from tools import rows
 
 log = logging.getLogger(__name__)
 State = Turn.State
 
 RUN_TURN = "agents.run_turn"
 MAX_CRASHES = 5
+_WAITING = rows.Select(Message, "conversation_id = %s AND position IS NULL")
 OUTCOME_UNKNOWN = (
     "Outcome unknown: this call was interrupted after it had started. It may or may not have taken effect. "
     "Do not repeat it; check, or tell the user."
@@ -41,12 +43,12 @@ def start_turn(
 ) -> Message:
     """The one way to make a request, from any origin. It joins the active turn if there is one."""
     if active_turn(conversation.pk):
-        return Message.objects.create(conversation=conversation, role=role, parts=parts, **fields)
+        return store(conversation, role, parts, **fields)
     return append(conversation, role, parts, turn=_queue(conversation, options), **fields)
 
 
 def _queue(conversation: Conversation, options: Options | None = None) -> Turn:
-    turn = Turn.objects.create(conversation=conversation, options=options or {})
+    turn = rows.insert(Turn(conversation=conversation, options=options or {}))
     _wake_worker(turn.pk)
     return turn
 
@@ -62,8 +64,7 @@ def _wake_worker(turn_id: int) -> None:
 
 
 def move(turn: Turn, **fields: Any) -> None:
-    Turn.objects.filter(pk=turn.pk).update(**fields)
-    vars(turn).update(fields)
+    rows.update(turn, **fields)
 
 
 def requeue(turn: Turn, **fields: Any) -> None:
@@ -152,7 +153,7 @@ def retry(conversation: Conversation) -> None:
 
 def take_waiting(conversation: Conversation, turn: Turn | None) -> list[Message]:
     """Place the messages that arrived while the turn was busy. Without a turn, requests get a new one."""
-    waiting = list(Message.objects.filter(conversation=conversation, position=None).order_by("pk"))
+    waiting = sorted(_WAITING(conversation.pk), key=lambda message: message.pk)
     if turn is None and any(message.role in (Role.USER, Role.CONTEXT) for message in waiting):
         turn = _queue(conversation)
     for message in waiting:

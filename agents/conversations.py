@@ -69,6 +69,15 @@ def locked(conversation_id: Any) -> Iterator[Conversation]:
     raise Refused(_("This conversation has been deleted."), 404)
 
 
+@contextmanager
+def idle(conversation_id: Any) -> Iterator[Conversation]:
+    """`locked`, for a change that cannot be made during a turn."""
+    with locked(conversation_id) as conversation:
+        if active_turn(conversation.pk):
+            raise Refused(_("An answer is still being written. Stop it first."), 409)
+        yield conversation
+
+
 def set_state(conversation_id: Any, key: str, value: Any) -> Conversation:
     """Set one feature's key in the conversation's state; None removes it."""
     with locked(conversation_id) as conversation:

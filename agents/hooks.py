@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from agents.models import Agent, Conversation, Message, Person, Turn
+from agents.wires.types import ModelError, Request
 from tools.base import Output, Tool
 from tools.hooks import hookspec, manager
 from tools.workspace.base import Workspace
@@ -32,7 +33,16 @@ class Hooks:
 
     @hookspec
     def before_step(self, turn: "ActiveTurn") -> Awaitable[None] | None:
-        """An async function, awaited before each model call. It may add context, or raise Refused."""
+        """An async function, awaited before each model call. It may add context, or raise Refused.
+
+        It is asked again once room has been made, because context that it added earlier may be gone.
+        """
+
+    @hookspec(firstresult=True)
+    def make_room(
+        self, turn: "ActiveTurn", request: Request, overflow: ModelError | None
+    ) -> Awaitable[bool] | None:
+        """An async function, awaited before each model call and after an overflow. True if the history changed."""
 
     @hookspec
     def offered_tools(self, conversation: Conversation) -> Iterable[str] | None:

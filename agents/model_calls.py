@@ -28,7 +28,13 @@ def book(reply: Reply, profile: Profile, person_id: int, purpose: str, turn_id: 
     rows.insert(call)
 
 
-async def ask(conversation: Conversation, prompt: str, purpose: str, images: Sequence[Part] = ()) -> str:
+async def ask(
+    conversation: Conversation,
+    prompt: str,
+    purpose: str,
+    images: Sequence[Part] = (),
+    turn_id: int | None = None,
+) -> str:
     """One question to the agent's own models, paid for by the conversation's person. Raises ModelError."""
     profile = await db(profile_of, conversation.agent_id)
     targets = profile.targets_from(conversation.model)
@@ -37,5 +43,5 @@ async def ask(conversation: Conversation, prompt: str, purpose: str, images: Seq
     reply = await complete(
         targets, Request("", [Entry("user", [text_part(prompt), *images])]), lambda _event: None
     )
-    await db(book, reply, profile, conversation.person_id, purpose)
+    await db(book, reply, profile, conversation.person_id, purpose, turn_id)
     return text_of(reply.entry.parts).strip()

@@ -1,5 +1,5 @@
 from importlib import import_module
-from importlib.util import find_spec
+from pathlib import Path
 
 from django.apps import AppConfig
 from django.conf import settings
@@ -9,10 +9,13 @@ class SiteConfig(AppConfig):
     name = "mozi_site"
 
     def ready(self) -> None:
-        """Register each app's extension.py, lowest layer first, as a plugin would be."""
+        """Register the extension.py of each app and its subpackages, lowest layer first, as a plugin would be."""
         import_module("mozi_site.celery")
         manager = import_module("agents.hooks").manager
         for app in reversed(settings.MOZI_APPS):
-            if find_spec(f"{app}.extension"):
-                manager.register(import_module(f"{app}.extension"))
+            folder = Path(import_module(app).__path__[0])
+            for file in (*folder.glob("extension.py"), *sorted(folder.glob("*/extension.py"))):
+                manager.register(
+                    import_module(".".join(file.relative_to(folder.parent).with_suffix("").parts))
+                )
         manager.check_pending()

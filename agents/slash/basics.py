@@ -2,7 +2,7 @@ from django.db.models import Sum
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from agents.conversations import active_turn, locked, open_conversation
+from agents.conversations import active_turn, idle, open_conversation
 from agents.errors import Refused
 from agents.models import Mode, ModelCall
 from agents.profile import profile_of
@@ -23,9 +23,7 @@ def new(call: Invocation) -> Response:
 
 
 def clear(call: Invocation) -> str:
-    with locked(call.conversation.pk) as conversation:
-        if active_turn(conversation.pk):
-            raise Refused(_("An answer is still being written. Stop it first."), 409)
+    with idle(call.conversation.pk) as conversation:
         conversation.context_start, conversation.epoch = conversation.length, conversation.epoch + 1
         conversation.summary = ""
         conversation.state.pop("notes", None)

@@ -62,8 +62,9 @@ class ActiveTurn:
     def add_context(self, text: str) -> None:
         """Show the model something from this step on. It is stored with the step's reply."""
         entry = Entry("user", [context_part(f"<context>\n{text}\n</context>")])
-        self.entries.append(entry)
-        self._unstored_context.append(entry)
+        if entry not in self._unstored_context:
+            self.entries.append(entry)
+            self._unstored_context.append(entry)
 
     def reload(self, conversation: Conversation) -> None:
         """Read the history again, after a `write` has changed it. Call it in that write."""
@@ -154,15 +155,20 @@ class ActiveTurn:
         if self._may_have_company or not self.profile.admits(self.person):
             await self.write(self._catch_up)
         self._may_have_company = True
-        for preparation in hooks.before_step(turn=self):
-            await preparation
         while True:
+            for preparation in hooks.before_step(turn=self):
+                await preparation
+            request = self.request()
+            if await hooks.make_room(turn=self, request=request, overflow=None):
+                continue
             try:
-                return await self._complete(self.request())
+                return await self._complete(request)
             except ModelError as error:
                 if error.kind in (Failure.FILTERED, Failure.REJECTED):
                     return await self._without_refused_history(error)
-                if error.kind != Failure.OVERFLOW or not await self.write(self._make_room):
+                if error.kind != Failure.OVERFLOW or not await hooks.make_room(
+                    turn=self, request=self.request(), overflow=error
+                ):
                     raise
 
     async def _complete(self, request: Request) -> Reply:
@@ -193,11 +199,6 @@ class ActiveTurn:
     def _catch_up(self, conversation: Conversation, turn: Turn) -> None:
         check_access(conversation.agent_id, conversation.person_id)
         self.entries += [history.entry(m.role, m.parts) for m in lifecycle.take_waiting(conversation, turn)]
-
-    def _make_room(self, conversation: Conversation, turn: Turn) -> bool:
-        made = history.forget_older_half(conversation, turn.pk)
-        self.reload(conversation)
-        return made
 
     def _record_step(self, conversation: Conversation, turn: Turn, reply: Reply) -> None:
         for entry in self._unstored_context:

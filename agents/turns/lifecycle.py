@@ -18,6 +18,7 @@ from agents.hooks import hooks
 from agents.models import Approval, Conversation, Message, Role, Turn
 from agents.models.people import current_person
 from agents.transcript import Entry, Part, result_part, text_of, text_part, unanswered_calls
+from agents.turns import history
 from agents.turns.options import Options
 from tools import rows
 
@@ -132,9 +133,7 @@ def retry(conversation: Conversation) -> None:
     """Answer the last request again. Tool calls that were made stay in the history, and are not repeated."""
     if active_turn(conversation.pk):
         raise Refused(_("An answer is still being written. Stop it first."), 409)
-    asked = conversation.messages.filter(
-        role=Role.USER, turn__isnull=False, position__gt=conversation.context_start
-    )
+    asked = conversation.messages.filter(history.in_view(conversation), role=Role.USER, turn__isnull=False)
     if not (request := asked.order_by("position").last()):
         raise Refused(_("There is nothing to retry."), 409)
     turn = _queue(conversation)

@@ -1,0 +1,1 @@
+"""Work that outlasts a turn: notes, goals, and moving between conversations."""

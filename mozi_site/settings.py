@@ -34,6 +34,7 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 1024 * 1024
 
 MOZI_APPS = [
     "mozi_site",
+    "scheduling",
     "bots",
     "agents",
     "tools",
@@ -120,6 +121,7 @@ CELERY_RESULT_EXPIRES = None
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 2}
 CELERY_BEAT_SCHEDULER = "mozi_site.server.beat:Scheduler"
+CELERY_TIMEZONE = "UTC"  # beat only counts seconds, which a change of the clocks must not upset
 
 AUTH_USER_MODEL = "agents.Person"
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]

@@ -1,0 +1,58 @@
+"""How a run ends, and what its owner is told when it goes wrong."""
+
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agents.conversations import tell
+from scheduling import jobs, words
+from scheduling.models import Job, Run, current_policy
+
+
+def close(run: Run, state: str, **fields: Any) -> None:
+    for name, value in {"state": state, "finished_at": timezone.now(), **fields}.items():
+        setattr(run, name, value)
+    run.save()
+
+
+def fail(run: Run, reason: str, state: str = Run.State.FAILED) -> None:
+    close(run, state, error=reason)
+    news = (
+        _("Your job “%(name)s” missed its run of %(time)s.")
+        if state == Run.State.MISSED
+        else _("Your job “%(name)s” failed in its run of %(time)s.")
+    )
+    _report(run, news, reason)
+
+
+def _report(run: Run, news: str, *more: str) -> None:
+    job, limit = run.job, current_policy().failures_before_pause
+    lines = [news % {"name": words.plain(job.name), "time": words.due_time(run)}, *more]
+    counted = job.runs.filter(started_at__gte=job.enabled_at).exclude(
+        state__in=[Run.State.RUNNING, Run.State.MISSED, Run.State.SKIPPED]
+    )
+    failures = sum(latest.state == Run.State.FAILED for latest in counted.order_by("-due_at")[:limit])
+    reason = _("%d runs in a row went wrong.") % limit
+    if failures >= limit and jobs.pause(Job.objects.filter(pk=job.pk), reason):
+        lines.append(_paused(job, reason))
+    _tell_owner(job, "\n\n".join(lines))
+
+
+def pause(job: Job, reason: str) -> None:
+    jobs.pause(Job.objects.filter(pk=job.pk), reason)
+    _tell_owner(job, _paused(job, reason))
+
+
+def _paused(job: Job, reason: str) -> str:
+    details = {"name": words.plain(job.name), "reason": reason, "command": f"`/jobs resume {job.pk}`"}
+    return _("“%(name)s” is now paused. %(reason)s Send %(command)s to start it again.") % details
+
+
+def _tell_owner(job: Job, text: str) -> None:
+    if job.owner.is_active:
+        tell(job.owner_id, text)
+
+
+def resend(run: Run | None) -> None:
+    pass

@@ -1,0 +1,42 @@
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from agents.errors import Refused
+from agents.slash.registry import Command, Invocation
+from scheduling import jobs, lookup, outcomes, runs, words
+
+USAGE = "[pause|resume|run|resend|remove NUMBER]"
+MAX_LISTED = 30
+
+
+def _list(call: Invocation) -> str:
+    found, more = lookup.first_page(lookup.visible(call.conversation), MAX_LISTED)
+    lines = [f"- {words.plain(words.summary(job))}" for job in found]
+    lines += [_("%d more are on your Jobs page.") % more] if more else []
+    return "\n".join(lines) or _("You have no jobs here. Ask for one, as in “remind me at 9 tomorrow”.")
+
+
+def manage(call: Invocation) -> str:
+    verb, *named = call.arguments.lower().split(maxsplit=1) or ["list"]
+    if verb == "list":
+        return _list(call)
+    if verb not in ("pause", "resume", "run", "resend", "remove") or not named:
+        raise Refused(_("Usage: %s") % f"`/jobs {USAGE}`")
+    job = lookup.find(call.conversation, named[0])
+    if verb == "remove":
+        jobs.remove(job)
+        return _("Removed “%s”.") % words.plain(job.name)
+    if verb == "run":
+        runs.run_now(job.pk)
+        return _("Started “%s”.") % words.plain(job.name)
+    if verb == "resend":
+        outcomes.resend(job.runs.filter(message__isnull=False).order_by("-due_at").first())
+        return _("The latest result of “%s” is being sent again.") % words.plain(job.name)
+    try:
+        return words.plain(words.summary(jobs.change(job.pk, call.person, enabled=verb == "resume")))
+    except ValidationError as error:
+        raise Refused(words.problem(error)) from None
+
+
+COMMAND = Command("jobs", gettext_lazy("List or manage your scheduled jobs"), manage, USAGE)

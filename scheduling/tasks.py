@@ -1,0 +1,35 @@
+from celery import shared_task
+from django.db import transaction
+from django.utils import timezone
+
+from agents.conversations import tell
+from agents.models import Person
+from scheduling import clock, workdays
+from scheduling.models import Job, Policy
+from tools import runtime
+from tools.instant import InstantTask
+
+TICK = "scheduling.tick"
+WARN_OF_CALENDAR = "scheduling.warn_of_calendar"
+
+
+@shared_task(name=TICK, base=InstantTask)
+def tick() -> None:
+    runtime.spawn(clock.tick())
+
+
+@shared_task(name=WARN_OF_CALENDAR)
+def warn_of_calendar() -> None:
+    """Tell the superusers, once, of a year without an official calendar. China's notice comes by December."""
+    today = timezone.localdate()
+    year = today.year + (today.month == 12)
+    if not Job.objects.filter(enabled=True, schedule__has_key="days").exists():
+        return
+    if not workdays.calendar().warning(year):
+        return
+    with transaction.atomic():
+        policy = Policy.stored()
+        if Policy.objects.filter(pk=policy.pk, warned_of_year__lt=year).update(warned_of_year=year):
+            for admin in Person.objects.filter(is_superuser=True, is_active=True):
+                with admin.speaking():
+                    tell(admin.pk, workdays.calendar().warning(year))

@@ -19,8 +19,8 @@ MAX_UNPACKED_BYTES = 500 * 2**20
 
 _PDF, _ZIP, _OLD_OFFICE = b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ENCRYPTED = "is encrypted. Save a copy without the password"
-_UNCOMPUTED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")  # as scripts write a formula
-_UNCOMPUTED_NOTE = "[A formula that has no stored result, or gives empty text, shows as an empty cell.]"
+_VALUELESS = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>| t=\"e\"")  # as scripts write a formula; an error
+_VALUELESS_NOTE = "[Some cells that show as empty hold an error, or a formula with no stored result.]"
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ def _pages(data: bytes) -> Iterable[Page]:
         return _word(data)
     if "xl" in folders:
         sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-        uncomputed = any(_UNCOMPUTED.search(archive.read(name)) for name in sheets)
-        return [*_workbook(data), *([Page(_UNCOMPUTED_NOTE)] if uncomputed else [])]
+        valueless = any(_VALUELESS.search(archive.read(name)) for name in sheets)
+        return [*_workbook(data), *([Page(_VALUELESS_NOTE)] if valueless else [])]
     raise DocumentError("This is a zip archive, but neither a Word document nor an Excel workbook")
 
 

@@ -11,6 +11,7 @@ PAGE_CHARACTERS = 24_000
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
 _NOT_ASCII = re.compile(rb"[\x00\x80-\xff]")
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 
 
 def _decoded(data: bytes, errors: str) -> tuple[str, str]:
@@ -28,7 +29,8 @@ def _decoded(data: bytes, errors: str) -> tuple[str, str]:
     encoding = codecs.lookup(name).name.removesuffix("-sig")
     if encoding == "utf-16":
         encoding += "-be" if data.startswith(codecs.BOM_UTF16_BE) else "-le"
-    if "\0" in data[:8000].decode(encoding, "replace"):
+    sample = data[:8000].decode(encoding, "replace")
+    if "\0" in sample and len(_NOT_TEXT.findall(sample)) > max(3, len(sample) // 20):
         raise DocumentError("This is a binary file, not text")
     return data.decode(encoding, errors), encoding
 

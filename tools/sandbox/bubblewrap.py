@@ -53,9 +53,7 @@ class Sandboxed(Launch):
             "MPLCONFIGDIR": f"{mounts.WORKSPACE}/.cache/matplotlib",
             "OMP_NUM_THREADS": "4",
         }
-        # On the command's first line, so that bash's messages keep their line numbers; and ahead of all
-        # of it, so that none of it runs unlimited. A lower limit that the server inherited stays.
-        self._command = ["bash", "-c", f"{limits.ulimit()} 2>/dev/null; {command}"]
+        self._command = ["bash", "-c", f'{limits.ulimit()}; exec bash -c "$0"', command]
         self._network: list[str] = []
         if proxy_socket:
             relay = str(Path(__file__).with_name("relay.py"))

@@ -19,7 +19,9 @@ _THREADS = re.compile(rb"^Threads:\s+(\d+)", re.MULTILINE)
 
 def ulimit() -> str:
     # Memory that is reserved but never touched counts here, so this is looser than the sum's limit.
-    return f"ulimit -c 0 -u {THREADS} -f {FILE_BYTES // 1024} -d {4 * MEMORY_BYTES // 1024}"
+    wanted = {"c": 0, "u": THREADS, "f": FILE_BYTES // 1024, "d": 4 * MEMORY_BYTES // 1024}
+    # One at a time: where the server inherited a lower limit, that one fails, and stays.
+    return "; ".join(f"ulimit -{flag} {value} 2>&-" for flag, value in wanted.items())
 
 
 def free_disk(folder: Path) -> int:

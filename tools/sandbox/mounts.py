@@ -89,6 +89,9 @@ def mounts(folder: Folder, options: SandboxOptions) -> list[str]:
 
 def _reserve(folder: Folder) -> Iterator[str]:
     """Make each protected name exist, if only empty: a read-only mount needs something to cover."""
+    with suppress(FileNotFoundError):
+        if (mode := folder.root.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+            folder.root.chmod(mode | stat.S_IRWXU)  # `chmod -R 644 .` must not lock the shell out for good
     with folder.opened(".") as root:
         for name in (*PROTECTED_FILES, PROTECTED_FOLDER):
             with suppress(FileExistsError):

@@ -118,7 +118,12 @@ async def test_logins_outlast_an_idle_browser_and_stay_in_their_space_and_profil
     call, web, home, monkeypatch
 ):
     monkeypatch.setattr(chromium, "IDLE_SECONDS", 0.5)
-    await call(browser, action="navigate", url=web.page("/login", Set_Cookie="user=li"), profile="work")
+    await call(
+        browser,
+        action="navigate",
+        url=web.page("/login", "<script>localStorage.token = 7</script>", Set_Cookie="user=li"),
+        profile="work",
+    )
     assert browsers()
     async with asyncio.timeout(30):
         while browsers():
@@ -126,8 +131,10 @@ async def test_logins_outlast_an_idle_browser_and_stay_in_their_space_and_profil
     monkeypatch.setattr(chromium, "IDLE_SECONDS", 600)
     with pytest.raises(ToolError, match="loses its tabs"):
         await call(browser, action="snapshot", profile="work")
+    me = web.page("/me", "<script>document.title = localStorage.token</script>")
     for caller, profile in ((call, "work"), (call, "default"), (Call(call.space, space_id=2), "work")):
-        await caller(browser, action="navigate", url=web.page("/me"), profile=profile)
+        page = await caller(browser, action="navigate", url=me, profile=profile)
+        assert page.startswith("7\n" if caller is call and profile == "work" else "undefined\n")
     assert [r.headers["Cookie"] for r in web.received if r.path == "/me"] == ["user=li", None, None]
     assert (home / "browser/1/work.json").exists()
     with pytest.raises(ToolError, match="profile"):

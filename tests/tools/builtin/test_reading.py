@@ -31,8 +31,8 @@ async def test_chinese_is_recognised_after_a_long_run_of_ascii(call, root):
 
 
 async def test_a_stray_byte_spoils_only_itself(call, root):
-    (root / "serial.log").write_bytes("\x1b[31m电机温度过高\n".encode() * 3 + b"\xff\n")
-    assert await call(read_file, path="serial.log") == "\x1b[31m电机温度过高\n" * 3 + "\ufffd\n"
+    (root / "serial.log").write_bytes("\x1b[31m电机温度过高\n".encode() * 3 + b"\xff\0\n")
+    assert await call(read_file, path="serial.log") == "\x1b[31m电机温度过高\n" * 3 + "\ufffd\ufffd\n"
 
 
 async def test_following_the_pages_gives_the_whole_file(call, root):
@@ -67,8 +67,9 @@ async def test_a_document_reads_as_text_whatever_its_name(call, root, data, text
     assert await call(read_file, path="upload.bin") == text
 
 
-async def test_a_formula_that_was_never_computed_is_pointed_out(call, root):
-    (root / "t.xlsx").write_bytes(samples.workbook(C3="=C2*2"))
+@pytest.mark.parametrize("cell", ["=C2*2", "#DIV/0!"])
+async def test_a_cell_without_a_value_is_pointed_out(call, root, cell):
+    (root / "t.xlsx").write_bytes(samples.workbook(C3=cell))
     assert "no stored result" in await call(read_file, path="t.xlsx")
 
 

@@ -41,6 +41,11 @@ async def test_output_and_failure_are_reported(call, root):
     assert (root / "f").read_text() == "你好\n"
 
 
+async def test_a_command_cannot_lock_the_next_out(call):
+    await call(bash, command="chmod 000 .")
+    assert await call(bash, command="stat -c %a .") == "700"
+
+
 async def test_stop_ends_the_whole_process_tree(call):
     sleepers = Sleepers()
     running = asyncio.create_task(call(bash, command=sleepers.command))

@@ -124,6 +124,7 @@ class Chromium:
 
     async def _quit(self) -> None:
         browser, playwright, self._browser, self._playwright = self._browser, self._playwright, None, None
+        await asyncio.gather(*(session.close() for session in self._sessions.values()))
         self._sessions.clear()
         if browser:
             await browser.close()

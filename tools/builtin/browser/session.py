@@ -5,7 +5,7 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tools.base import ToolError
 from tools.workspace.folder import Folder
@@ -20,8 +20,8 @@ LOAD_MILLISECONDS = 30_000
 
 
 class Session:
-    def __init__(self, context: "BrowserContext", state: Path) -> None:
-        self.context, self._state = context, state
+    def __init__(self, context: "BrowserContext", file: Path, saved: Any) -> None:
+        self.context, self._file, self._saved = context, file, saved
         self.lock = asyncio.Lock()
         self.closed = False
         self.current: Page | None = None
@@ -39,14 +39,15 @@ class Session:
         context.on("dialog", self._on_dialog)
 
     @classmethod
-    async def open(cls, browser: "Browser", proxy_url: str, state: Path) -> "Session":
-        if not state.exists() and len(list(state.parent.glob("*.json"))) >= MAX_PROFILES:
+    async def open(cls, browser: "Browser", proxy_url: str, file: Path) -> "Session":
+        if not file.exists() and len(list(file.parent.glob("*.json"))) >= MAX_PROFILES:
             raise ToolError(f"There are {MAX_PROFILES} browser profiles already. Use one of them.")
+        saved: Any = json.loads(await asyncio.to_thread(file.read_bytes)) if file.exists() else {}
         context = await browser.new_context(
             proxy={"server": proxy_url, "bypass": "<-loopback>"},  # Chromium's way to say: no exceptions
-            storage_state=state if state.exists() else None,
+            storage_state=saved or None,
         )
-        return cls(context, state)
+        return cls(context, file, saved)
 
     def touch(self) -> None:
         self._used = time.monotonic()
@@ -87,15 +88,24 @@ class Session:
             self.note("The page offered a file. Use the download action to keep it.")
             await download.cancel()
 
-    async def save(self) -> None:
-        state = json.dumps(await self.context.storage_state(indexed_db=True)).encode()
-        await asyncio.to_thread(Folder(self._state.parent).write, self._state.name, state)
+    async def save_cookies(self) -> None:
+        """Cheap enough for every action. Sites' own storage is read by opening each, so it waits for `close`."""
+        await self._save({**self._saved, "cookies": await self.context.cookies()})
+
+    async def _save(self, state: Any) -> None:
+        if state != self._saved:
+            await asyncio.to_thread(
+                Folder(self._file.parent).write, self._file.name, json.dumps(state).encode()
+            )
+            self._saved = state
 
     async def close(self) -> None:
         from playwright.async_api import Error
 
+        if self.closed:
+            return
         self.closed = True
         with suppress(Error, TimeoutError):  # a page that has crashed or hangs
-            await asyncio.wait_for(self.save(), 5)
+            await self._save(await asyncio.wait_for(self.context.storage_state(indexed_db=True), 10))
         with suppress(Error):
             await self.context.close()

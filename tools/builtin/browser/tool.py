@@ -89,7 +89,7 @@ async def browser(
                     await _settle(session)
                 snapshot = await _snapshot(session, max(offset, 1), max(column, 0))
                 if action not in _READING:
-                    await session.save()
+                    await session.save_cookies()
                 return snapshot
         except Error as error:
             raise ToolError(_cause(error.message)) from None
@@ -189,8 +189,13 @@ async def _settle(session: Session) -> None:
 
 
 async def _snapshot(session: Session, offset: int, column: int) -> str:
+    from playwright.async_api import Error
+
     page = session.page
-    tree = await page.aria_snapshot(mode="ai")
+    try:  # A frame that never loads is waited for until the time is up, and then left out.
+        tree = await page.aria_snapshot(mode="ai", timeout=1500)
+    except Error:
+        tree = await page.aria_snapshot(mode="ai", timeout=20_000)
     notes, session.notes = session.notes, []
     if (tabs := len(session.context.pages)) > 1:
         notes.append(f"Tab {session.context.pages.index(page) + 1} of {tabs}.")

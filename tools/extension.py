@@ -1,3 +1,4 @@
+import logging
 from typing import Any
 
 from tools.apply import Section
@@ -7,6 +8,7 @@ from tools.builtin.browser.chromium import chromium
 from tools.builtin.browser.tool import browser
 from tools.hooks import Service, hook
 from tools.net import sections
+from tools.sandbox.bubblewrap import sandbox_problem
 
 
 @hook
@@ -28,3 +30,9 @@ def services(role: str) -> list[Service]:
 @hook
 def apply_sections() -> list[Section[Any]]:
     return [sections.AllowedAddresses(), sections.SearchServices()]
+
+
+@hook
+def prepare_installation() -> None:
+    if problem := sandbox_problem():
+        logging.getLogger(__name__).warning("The shell is off. %s", problem)

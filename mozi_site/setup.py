@@ -27,6 +27,12 @@ class AccountForm(BaseUserCreationForm[Person]):
     class Meta:
         model = Person
         fields = ["username"]
+        help_texts = {"username": ""}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["password1"].help_text = _("At least 8 characters. Not a common one, nor only digits.")
+        self.fields["password2"].help_text = ""
 
 
 @login_not_required
@@ -42,13 +48,16 @@ def account(request: HttpRequest, token: str) -> HttpResponse:
             form.instance.time_zone = zone
         login(request, form.save(), "django.contrib.auth.backends.ModelBackend")
         return redirect("webchat")
-    return render(request, "setup/account.html", {"form": form})
+    return render(request, "setup/account.html", {"form": form, "needs_provider": not Provider.objects.exists()})
 
 
 class ProviderForm(forms.Form):
     preset = forms.ChoiceField(label=gettext_lazy("Provider"), choices=preset_choices)
     api_key = forms.CharField(
-        label=gettext_lazy("API key"), required=False, widget=forms.PasswordInput(render_value=True)
+        label=gettext_lazy("API key"),
+        required=False,
+        # Or the browser would fill in the password that was just chosen, and it would go to the provider.
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
     )
     base_url = forms.CharField(label=gettext_lazy("Base URL"), required=False)
     model = forms.CharField(label=gettext_lazy("Model"), required=False, max_length=200)

@@ -4,13 +4,16 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.utils import translation
+from django.utils.translation import gettext as _
 from ninja import P, QueryEx, Router, Status
 from ninja.pagination import paginate
 
 from agents import intake
 from agents.api.auth import caller
+from agents.conversations import check_access
+from agents.errors import Refused
 from agents.models import Conversation, Message, Role, Turn
-from agents.slash import registry
+from agents.slash import modes, registry
 from agents.turns import lifecycle
 from bots.models import Bot
 from bots.webchat import access, schemas
@@ -25,6 +28,12 @@ def _listed(request: HttpRequest) -> QuerySet[Conversation]:
     return (
         access.conversations_of(caller(request)).select_related("chat__route__bot").annotate(turn_state=state)
     )
+
+
+def _one(request: HttpRequest, conversation_id: UUID) -> Conversation:
+    if found := _listed(request).filter(pk=conversation_id).first():
+        return found
+    raise Refused(_("There is no such conversation."), 404)
 
 
 @router.get("/bots", response=list[schemas.BotOut])
@@ -66,18 +75,22 @@ def create_conversation(request: HttpRequest, details: schemas.ConversationIn) -
 
 @router.get("/conversations/{uuid:conversation_id}", response=schemas.ConversationOut)
 def get_conversation(request: HttpRequest, conversation_id: UUID) -> Conversation:
-    return _listed(request).get(pk=access.own(caller(request), conversation_id).pk)
+    return _one(request, conversation_id)
 
 
 @router.patch("/conversations/{uuid:conversation_id}", response=schemas.ConversationOut)
 def change_conversation(
     request: HttpRequest, conversation_id: UUID, change: schemas.ConversationChange
 ) -> Conversation:
-    fields: dict[str, Any] = change.model_dump(exclude_none=True)
+    conversation = access.own(caller(request), conversation_id)
+    if change.mode:
+        person = check_access(conversation.agent_id, conversation.person_id)
+        modes.set_mode(change.mode, registry.Invocation(conversation, person, ""))
+    fields: dict[str, Any] = change.model_dump(exclude_none=True, exclude={"mode"})
     if change.title:
         fields |= {"title": storable(change.title), "wants_title": False}
-    Conversation.objects.filter(pk=access.own(caller(request), conversation_id).pk).update(**fields)
-    return _listed(request).get(pk=conversation_id)
+    Conversation.objects.filter(pk=conversation.pk).update(**fields)
+    return _one(request, conversation_id)
 
 
 @router.delete("/conversations/{uuid:conversation_id}", response={204: None})
@@ -94,11 +107,20 @@ def list_messages(
     offset: QueryEx[int, P(ge=-1000, le=2**31)] = 0,
 ) -> HttpResponse:
     """Oldest first. A negative `offset` counts from the end."""
-    shown = access.own(caller(request), conversation_id).messages.exclude(role=Role.CONTEXT).defer("replay")
+    conversation = _one(request, conversation_id)
+    shown = conversation.messages.exclude(role=Role.CONTEXT).defer("replay")
     count = shown.count()
     start = offset if offset >= 0 else max(0, count + offset)
-    messages = shown.order_by(F("position").asc(nulls_last=True), "pk")[start : start + limit]
-    page = schemas.MessagePage(items=[schemas.MessageOut.of(message) for message in messages], count=count)
+    messages = (
+        shown.annotate(turn_state=F("turn__state"))
+        .prefetch_related("approval__requester")
+        .order_by(F("position").asc(nulls_last=True), "pk")
+    )
+    page = schemas.MessagePage(
+        items=[schemas.MessageOut.of(message) for message in messages[start : start + limit]],
+        count=count,
+        conversation=schemas.ConversationOut.from_orm(conversation),
+    )
     return HttpResponse(page.model_dump_json(), content_type="application/json")
 
 

@@ -5,17 +5,23 @@ from uuid import UUID
 from ninja import Field, Schema
 from pydantic import BaseModel
 
-from agents.models import Conversation, Message
+from agents.api.approvals import ApprovalOut
+from agents.models import Conversation, Message, Mode, Role, Turn
 from bots.models import Bot
 
 
 class BotOut(Schema):
     name: str
     description: str
+    modes: list[str] = Field(description="The modes that its agent permits, the most careful first.")
 
     @staticmethod
     def resolve_description(bot: Bot) -> str:
         return bot.agent.description
+
+    @staticmethod
+    def resolve_modes(bot: Bot) -> list[str]:
+        return [mode for mode in Mode.values if bot.agent.permitted(mode) == mode]
 
 
 class CommandOut(Schema):
@@ -32,6 +38,7 @@ class ConversationIn(Schema):
 class ConversationChange(Schema):
     title: str | None = Field(None, min_length=1, max_length=200)
     unread: bool | None = None
+    mode: Mode | None = None
 
 
 class ConversationOut(Schema):
@@ -66,6 +73,8 @@ class MessageOut(BaseModel):
     turn: int | None
     client_id: str | None
     approval: int | None = Field(description="The approval that this notice asks for.")
+    approval_details: ApprovalOut | None
+    failed: bool = Field(description="This notice says why its turn failed.")
     queued: bool = Field(description="It waits for the running turn's next step.")
     excluded: bool = Field(description="The model is not shown it: a command, or an answer that was retried.")
     created_at: datetime
@@ -80,6 +89,8 @@ class MessageOut(BaseModel):
             turn=message.turn_id,
             client_id=message.client_id,
             approval=message.approval_id,
+            approval_details=ApprovalOut.from_orm(message.approval) if message.approval else None,
+            failed=message.role == Role.NOTICE and getattr(message, "turn_state", None) == Turn.State.FAILED,
             queued=message.position is None,
             excluded=message.excluded,
             created_at=message.created_at,
@@ -98,3 +109,4 @@ def _shown(part: dict[str, Any]) -> dict[str, Any]:
 class MessagePage(BaseModel):
     items: list[MessageOut]
     count: int
+    conversation: ConversationOut = Field(description="Read first: if it is idle, no answer is missing.")

@@ -1,0 +1,29 @@
+// Files and pictures as they appear in messages.
+import { h, icon, openDialog, setup, sizeOf } from "./dom.js";
+
+export const attachmentUrl = (file) => `/api/attachments/${file.id}`;
+export const isPicture = (file) => setup.pictureTypes.includes(file.media_type);
+export const downloadButton = (url, name) =>
+  h("a.button", { href: url, download: name }, icon("down"), gettext("Download"));
+
+export function showPicture(url, name) {
+  openDialog(name, h("img.enlarged", { src: url, alt: name }), h("div.row.choices", {}, downloadButton(url, name)));
+}
+
+export function picture(url, name) {
+  const image = h("img", { src: url, alt: name, loading: "lazy" });
+  return h("button.picture", { type: "button", title: name, onclick: () => showPicture(url, name) }, image);
+}
+
+export const fileLabel = (name, note) => h("span.file-label", {}, h("span.clipped", {}, name), h("small", {}, note));
+
+export function attachmentsOf(message) {
+  const shown = message.parts
+    .filter((part) => part.type === "file")
+    .map((file) =>
+      isPicture(file)
+        ? picture(attachmentUrl(file), file.name)
+        : h("a.chip", { href: attachmentUrl(file), download: file.name }, icon("file"), fileLabel(file.name, sizeOf(file.size))),
+    );
+  return shown.length ? h("div.attachments", {}, shown) : null;
+}

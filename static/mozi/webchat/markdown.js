@@ -1,0 +1,97 @@
+import DOMPurify from "../../vendor/dompurify/purify.es.mjs";
+import cjkFriendly from "../../vendor/marked-cjk-friendly/index.js";
+import { Marked } from "../../vendor/marked/marked.esm.js";
+import { workspaceUrl } from "./api.js";
+import { picture } from "./attachments.js";
+import { codeBlock } from "./code.js";
+import { h } from "./dom.js";
+import { drawMath, mathSyntax } from "./math.js";
+
+const MAX_HIGHLIGHTED_WHILE_GROWING = 4000;
+const escape = (text) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+
+const marked = new Marked(cjkFriendly(), {
+  breaks: true,
+  extensions: mathSyntax(escape),
+  renderer: {
+    html: ({ text, block }) => (/^<br\s*\/?>$/i.test(text) ? "<br>" : block ? `<p>${escape(text)}</p>` : escape(text)),
+    // No img is ever parsed: loading one from elsewhere would tell that site whatever the model put in its address.
+    image: ({ href, text }) => `<a class="image" href="${escape(href)}">${escape(text || href)}</a>`,
+    checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
+  },
+  tokenizer: {
+    // A bare address ends where Chinese punctuation starts.
+    url(source) {
+      const address = /^https?:\/\/[^\s<，。；：！？、（）【】“”]+(?=[，。；：！？、（）【】“”])/.exec(source)?.[0];
+      return address ? { type: "link", raw: address, href: address, text: address, tokens: [{ type: "text", raw: address, text: address }] } : false;
+    },
+  },
+});
+const ALLOWED = {
+  ALLOWED_TAGS: "p br hr h1 h2 h3 h4 h5 h6 blockquote ul ol li pre code em strong del a table thead tbody tr th td".split(" "),
+  ALLOWED_ATTR: ["href", "title", "class", "align", "start"],
+  RETURN_DOM_FRAGMENT: true,
+};
+
+function build(tokens, conversationId, highlight = true) {
+  const fragment = DOMPurify.sanitize(marked.parser(tokens), ALLOWED);
+  for (const code of fragment.querySelectorAll("pre > code")) {
+    const language = code.className.replace("language-", "").toLowerCase();
+    code.parentElement.replaceWith(codeBlock(code.textContent.replace(/\n$/, ""), language, { highlight }));
+  }
+  for (const table of fragment.querySelectorAll("table")) {
+    const frame = h("div.table", { tabindex: 0 });
+    table.replaceWith(frame);
+    frame.append(table);
+  }
+  for (const link of fragment.querySelectorAll("a[href]")) adjustLink(link, conversationId);
+  for (const source of fragment.querySelectorAll("code.math")) drawMath(source);
+  return fragment;
+}
+
+/** A relative address names a file in the workspace, and such a picture is shown. */
+function adjustLink(link, conversationId) {
+  const href = link.getAttribute("href").replace(/^\/workspace\//, "");
+  Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
+  if (/^(?:[a-z][\w+.-]*:|[/\\#?]|$)/i.test(href)) return;
+  const path = new URLSearchParams(`path=${href.replace(/[+&]/g, encodeURIComponent)}`).get("path");
+  link.href = workspaceUrl(conversationId, path);
+  if (link.classList.contains("image")) link.replaceWith(picture(link.href, link.textContent));
+}
+
+export const markdown = (text, conversationId) => h("div.prose", {}, build(marked.lexer(text), conversationId));
+
+/** Text that grows. Blocks that can no longer change are built once, so a frame costs only its last blocks. */
+export class GrowingMarkdown {
+  element = h("div.prose");
+  #text = "";
+  #settledLength = 0;
+  #unsettled = [];
+
+  constructor(conversationId) {
+    this.conversationId = conversationId;
+  }
+
+  show(whole) {
+    const text = whole.replaceAll("\r", "");
+    if (text === this.#text) return;
+    if (!text.startsWith(this.#text)) {
+      this.element.replaceChildren();
+      this.#settledLength = 0;
+    }
+    this.#text = text;
+    for (const node of this.#unsettled) node.remove();
+    const tokens = marked.lexer(text.slice(this.#settledLength));
+    // The last block may yet turn out to continue the one before it, as "2" does when it becomes "2. ".
+    const blocks = tokens.filter((token) => token.type !== "space");
+    const count = blocks.length > 2 ? tokens.indexOf(blocks.at(-2)) : 0;
+    const source = tokens.slice(0, count).map((token) => token.raw).join("");
+    if (count && text.startsWith(source, this.#settledLength)) {
+      this.element.append(build(tokens.splice(0, count), this.conversationId));
+      this.#settledLength += source.length;
+    }
+    const rest = build(tokens, this.conversationId, text.length - this.#settledLength < MAX_HIGHLIGHTED_WHILE_GROWING);
+    this.#unsettled = [...rest.childNodes];
+    this.element.append(rest);
+  }
+}

@@ -1,6 +1,7 @@
 from typing import Any
 
-from django.urls import path
+from django.urls import path, reverse
+from django.utils.translation import gettext as _
 
 from agents.models import Conversation
 from bots.apply import Bots
@@ -21,7 +22,16 @@ def api_routers() -> list[Any]:
 
 @hook
 def urls() -> list[Any]:
-    return [path("", views.webchat, name="webchat"), path("c/<uuid:conversation_id>", views.webchat)]
+    return [
+        path("", views.webchat, name="webchat"),
+        path("c/<uuid:conversation_id>", views.webchat),
+        path("preferences", views.preferences, name="preferences"),
+    ]
+
+
+@hook
+def personal_links() -> list[tuple[str, str]]:
+    return [(_("Language and time zone"), reverse("preferences")), (_("Password"), reverse("password"))]
 
 
 @hook

@@ -3,7 +3,7 @@ from typing import Any
 from uuid import UUID
 
 from ninja import Field, Schema
-from pydantic import BaseModel
+from pydantic import BaseModel, SkipValidation
 
 from agents.api.approvals import ApprovalOut
 from agents.models import Conversation, Message, Mode, Role, Turn
@@ -73,7 +73,7 @@ class MessageOut(BaseModel):
     turn: int | None
     client_id: str | None
     approval: int | None = Field(description="The approval that this notice asks for.")
-    approval_details: ApprovalOut | None
+    approval_details: SkipValidation[ApprovalOut | None]  # validating again would run its resolvers again
     failed: bool = Field(description="This notice says why its turn failed.")
     queued: bool = Field(description="It waits for the running turn's next step.")
     excluded: bool = Field(description="The model is not shown it: a command, or an answer that was retried.")
@@ -109,4 +109,4 @@ def _shown(part: dict[str, Any]) -> dict[str, Any]:
 class MessagePage(BaseModel):
     items: list[MessageOut]
     count: int
-    conversation: ConversationOut = Field(description="Read first: if it is idle, no answer is missing.")
+    conversation: SkipValidation[ConversationOut] = Field(description="Read first: if it is idle, no answer is missing.")

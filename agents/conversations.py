@@ -86,11 +86,14 @@ def set_state(conversation_id: Any, key: str, value: Any) -> Conversation:
     return conversation
 
 
-def next_position(conversation: Conversation) -> int:
+def next_position(conversation: Conversation, *, unread: bool = False) -> int:
     # Counted in the database, because one transaction may hold two copies of the row.
     now = connection.ops.adapt_datetimefield_value(timezone.now())
-    sql = "UPDATE agents_conversation SET length = length + 1, updated_at = %s WHERE id = %s RETURNING length"
-    position: int = rows.execute(sql, now, conversation.pk)[0][0]
+    sql = (
+        "UPDATE agents_conversation SET length = length + 1, updated_at = %s, unread = (unread OR %s) "
+        "WHERE id = %s RETURNING length"
+    )
+    position: int = rows.execute(sql, now, unread, conversation.pk)[0][0]
     conversation.length = position
     return position
 
@@ -104,7 +107,8 @@ def store(conversation: Conversation, role: str, parts: Sequence[Part], **fields
 
 def append(conversation: Conversation, role: str, parts: Sequence[Part], **fields: Any) -> Message:
     """Add a message at the end. Call it in a transaction."""
-    return store(conversation, role, parts, position=next_position(conversation), **fields)
+    position = next_position(conversation, unread=role in (Role.ASSISTANT, Role.NOTICE))
+    return store(conversation, role, parts, position=position, **fields)
 
 
 def active_turn(conversation_id: Any) -> Turn | None:

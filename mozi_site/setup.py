@@ -48,7 +48,9 @@ def account(request: HttpRequest, token: str) -> HttpResponse:
             form.instance.time_zone = zone
         login(request, form.save(), "django.contrib.auth.backends.ModelBackend")
         return redirect("webchat")
-    return render(request, "setup/account.html", {"form": form, "needs_provider": not Provider.objects.exists()})
+    return render(
+        request, "setup/account.html", {"form": form, "needs_provider": not Provider.objects.exists()}
+    )
 
 
 class ProviderForm(forms.Form):

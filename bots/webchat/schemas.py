@@ -109,4 +109,6 @@ def _shown(part: dict[str, Any]) -> dict[str, Any]:
 class MessagePage(BaseModel):
     items: list[MessageOut]
     count: int
-    conversation: SkipValidation[ConversationOut] = Field(description="Read first: if it is idle, no answer is missing.")
+    conversation: SkipValidation[ConversationOut] = Field(
+        description="Read first: if it is idle, no answer is missing."
+    )

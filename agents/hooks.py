@@ -32,6 +32,10 @@ class Hooks:
         """A person's message is about to be stored. Raise Refused to turn it away."""
 
     @hookspec
+    def turn_claimed(self, turn: "ActiveTurn") -> None:
+        """Called on the database thread that claims a turn, where a quick look-up costs no thread hop."""
+
+    @hookspec
     def before_step(self, turn: "ActiveTurn") -> Awaitable[None] | None:
         """An async function, awaited before each model call. It may add context, or raise Refused.
 

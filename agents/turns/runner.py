@@ -13,6 +13,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from agents import live, titles
+from agents.hooks import hooks
 from agents.models import Provider
 from agents.turns import claim, lifecycle, sweep
 from agents.turns.active import ActiveTurn
@@ -174,8 +175,11 @@ class Runner:
 
 
 def _claim(turn_id: int) -> ActiveTurn | None:
-    claimed = claim.take(turn_id)
-    return ActiveTurn(*claimed) if claimed else None
+    if not (claimed := claim.take(turn_id)):
+        return None
+    turn = ActiveTurn(*claimed)
+    hooks.turn_claimed(turn=turn)
+    return turn
 
 
 runner = Runner()

@@ -75,8 +75,9 @@ class ActiveTurn:
         if self.claim.number > 1:
             self.stream.emit({"type": "reset"})
         deadline = self.options.get("deadline")
+        limits = (deadline and deadline - time.time(), self.options.get("time_limit"))
         try:
-            async with asyncio.timeout(deadline and deadline - time.time()) as limit:
+            async with asyncio.timeout(min(filter(None, limits), default=None)) as limit:
                 outcome = await loop.run(self, self.stream.emit)
         except TimeoutError:
             if not limit.expired():

@@ -7,6 +7,7 @@ class Options(TypedDict, total=False):
     model: str  # one of the agent's models, as provider/id
     max_steps: int
     deadline: float  # seconds since the epoch
+    time_limit: float  # seconds for each stretch of work: waiting and downtime do not use it up
     purpose: str  # what its model calls are booked as
     unattended: bool  # nobody can be asked, so whatever needs approval is declined
     approved_tools: list[str]  # approved in advance by the requester

@@ -97,6 +97,8 @@ def _steer(conversation: Conversation, person: Person, text: str, fields: dict[s
     if command := registry.parse(text):
         if command[0] != "stop":
             check_rate(conversation.agent_id, person.pk)
+        if (known := registry.registered().get(command[0])) and known.conceal:
+            text = f"/{known.name} {known.conceal(command[1])}".strip()
         return Accepted(store(), (command[0], Invocation(conversation, person, command[1].strip())))
     if approval := approvals.answer_in_words(conversation, text):
         message = store()

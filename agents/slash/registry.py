@@ -35,6 +35,7 @@ class Command:
     description: StrOrPromise
     run: Callable[[Invocation], str | Response | Awaitable[str | Response]]
     usage: str = ""
+    conceal: Callable[[str], str] | None = None  # the arguments as history keeps them, without any secret
 
 
 def registered() -> dict[str, Command]:

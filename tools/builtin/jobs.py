@@ -36,6 +36,8 @@ class Job:
                 if (total := total + len(chunk)) > MAX_OUTPUT_BYTES:
                     self.stop(f"Stopped: more than {MAX_OUTPUT_BYTES // 2**20} MB of output")
             self.code = await self.process.wait()
+        except OSError as error:  # the link to another machine dropped
+            self.stopped = self.stopped or str(error.strerror)
         finally:
             timer.cancel()
             self.process.kill()

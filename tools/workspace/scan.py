@@ -38,15 +38,40 @@ def scan(folder: Folder, search: Search) -> Found:
     return Found(clean[:shown], len(lines) > search.limit, clean[shown:])
 
 
-class _Scanner:
-    def __init__(self, folder: Folder, search: Search) -> None:
-        self.search, self.skipped = search, list[str]()
-        self.hidden = folder.hidden()
-        self.hidden_inodes = {inode for _, inode in self.hidden}
-        self.start = 0 if search.path == "." else len(search.path) + 1
+class Matcher:
+    """What a search selects, wherever the files come from."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
         self.skipped_folders = SKIPPED_FOLDERS - set(search.glob.split("/"))
         self.wanted = _glob(search.glob) if search.glob else None
         self.find = None if search.pattern is None else _finder(search.pattern, search.ignore_case)
+
+    def lines(self, data: bytes, path: str) -> Iterable[str]:
+        assert self.find
+        try:
+            text = decode(data)
+        except DocumentError:
+            return ()
+        return self._lines(self.find, text, path) if self.find(text) else ()
+
+    def _lines(self, find: Finder, text: str, path: str) -> Iterator[str]:
+        lines, around, shown = text.removesuffix("\n").split("\n"), self.search.context, 0
+        for index in itertools.compress(itertools.count(), map(find, lines)):
+            for near in range(max(shown, index - around), min(len(lines), index + around + 1)):
+                match = find(lines[near])
+                mark = ":" if match else "-"
+                yield f"{path}{mark}{near + 1}{mark}{_excerpt(lines[near], match.start() if match else 0)}"
+                shown = near + 1
+
+
+class _Scanner(Matcher):
+    def __init__(self, folder: Folder, search: Search) -> None:
+        super().__init__(search)
+        self.skipped = list[str]()
+        self.hidden = folder.hidden()
+        self.hidden_inodes = {inode for _, inode in self.hidden}
+        self.start = 0 if search.path == "." else len(search.path) + 1
 
     def folder(self, descriptor: int, prefix: str, depth: int) -> Generator[str, None, None]:
         with os.scandir(descriptor) as listing:
@@ -91,21 +116,7 @@ class _Scanner:
         if size > MAX_FILE_BYTES:
             self.skipped.append(path)
             return ()
-        data = os.read(descriptor, size)
-        try:
-            text = decode(data)
-        except DocumentError:
-            return ()
-        return self._lines(self.find, text, path) if self.find(text) else ()
-
-    def _lines(self, find: Finder, text: str, path: str) -> Iterator[str]:
-        lines, around, shown = text.removesuffix("\n").split("\n"), self.search.context, 0
-        for index in itertools.compress(itertools.count(), map(find, lines)):
-            for near in range(max(shown, index - around), min(len(lines), index + around + 1)):
-                match = find(lines[near])
-                mark = ":" if match else "-"
-                yield f"{path}{mark}{near + 1}{mark}{_excerpt(lines[near], match.start() if match else 0)}"
-                shown = near + 1
+        return self.lines(os.read(descriptor, size), path)
 
 
 def _excerpt(line: str, position: int) -> str:

@@ -153,8 +153,10 @@ def retry(conversation: Conversation) -> None:
 def take_waiting(conversation: Conversation, turn: Turn | None) -> list[Message]:
     """Place the messages that arrived while the turn was busy. Without a turn, requests get a new one."""
     waiting = sorted(_WAITING(conversation.pk), key=lambda message: message.pk)
-    if turn is None and any(message.role in (Role.USER, Role.CONTEXT) for message in waiting):
-        turn = _queue(conversation)
+    if any(message.role in (Role.USER, Role.CONTEXT) for message in waiting):
+        turn = turn or _queue(conversation)
+    elif turn:
+        return []  # the model would take a reminder for its own answer, so that waits for the turn's end
     for message in waiting:
         message.position, message.turn = next_position(conversation), turn
         message.save(update_fields=["position", "turn"])

@@ -26,7 +26,7 @@ class Providers(Section[Provider]):
     name = "providers"
     model = Provider
     order = 10
-    fields = ("preset", "base_url", "wire", "api_key", "headers", "body", "quirks")
+    fields = ("preset", "base_url", "wire", "api_key", "headers", "body", "quirks", "max_calls")
     extra = ("models",)
 
     def assign(self, row: Provider, entry: Entry) -> None:

@@ -1,13 +1,13 @@
 from typing import Any
 
-from agents import apply
+from agents import apply, live
 from agents.api import approvals as approvals_api
 from agents.gate import approvals, discovery
 from agents.models import Conversation, Turn
 from agents.slash import basics, modes
 from agents.slash.registry import Command
 from agents.turns.runner import runner
-from tools import runtime
+from agents.usage import budgets, counts
 from tools.apply import Section
 from tools.base import Tool
 from tools.builtin import jobs
@@ -37,12 +37,19 @@ def services(role: str) -> list[Service]:
 @hook
 def turn_finished(conversation: Conversation, turn: Turn) -> None:
     if turn.state == Turn.State.CANCELLED:
-        runtime.loop().call_soon_threadsafe(jobs.stop_conversation, str(conversation.pk))
+        live.send_on_commit(live.WORKERS, {"type": "cancelled", "conversation": str(conversation.pk)})
+
+
+@hook
+def worker_signal(signal: dict[str, Any]) -> None:
+    if signal["type"] == "cancelled":
+        jobs.stop_conversation(signal["conversation"])
 
 
 @hook
 def sweep() -> None:
     approvals.expire()
+    counts.store()
 
 
 @hook
@@ -57,4 +64,4 @@ def api_routers() -> list[Any]:
 
 @hook
 def apply_sections() -> list[Section[Any]]:
-    return [apply.Providers(), apply.People(), apply.Agents(), apply.ToolRules()]
+    return [apply.Providers(), apply.People(), apply.Agents(), apply.ToolRules(), budgets.Budgets()]

@@ -81,6 +81,10 @@ class Hooks:
         """Called in the transaction that moves `context_start` forward and stores the new `summary`."""
 
     @hookspec
+    def worker_signal(self, signal: dict[str, Any]) -> None:
+        """Called on every worker's loop with what was sent to the group live.WORKERS. It may be lost."""
+
+    @hookspec
     def sweep(self) -> None:
         """Called every few seconds in each worker, on a database thread, to pick up what was left behind."""
 

@@ -74,6 +74,11 @@ class Stream:
         self.flush()
         return "".join(self._sent["delta"])
 
+    @property
+    def thinking(self) -> str:
+        self.flush()
+        return "".join(self._sent["reasoning"])
+
     def emit(self, event: Event) -> None:
         if event["type"] == self._kind:
             self._held.append(event["text"])  # type: ignore[typeddict-item]

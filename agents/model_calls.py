@@ -1,18 +1,35 @@
-"""Booking what a model call used, and making one outside any turn."""
+"""Making a model call on someone's behalf, and booking what it used."""
 
 from collections.abc import Sequence
 
+from django.db import transaction
+
+from agents import tokens
+from agents.events import Emit
 from agents.models import Conversation, ModelCall
 from agents.profile import Profile, profile_of
 from agents.transcript import Entry, Part, text_of, text_part
+from agents.usage import budgets, counts
 from agents.wires.client import complete
-from agents.wires.types import Reply, Request
+from agents.wires.types import Reply, Request, Target, Usage
 from tools import rows
 from tools.runtime import db
 
 
+def record(row: ModelCall) -> None:
+    """Store a call to any kind of model, and charge it to the budgets."""
+    with transaction.atomic(savepoint=False):
+        if row.cost and row.person_id and row.agent_id:
+            budgets.charge(row.person_id, row.agent_id, row.cost)
+        rows.insert(row)
+        tokens_used = {
+            name: getattr(row, name) for name in ("input_tokens", "cached_tokens", "output_tokens")
+        }
+        counts.add(model_calls=1, first_token_ms=row.first_token_ms, cost=float(row.cost or 0), **tokens_used)
+
+
 def book(reply: Reply, profile: Profile, person_id: int, purpose: str, turn_id: int | None = None) -> None:
-    call = ModelCall(
+    row = ModelCall(
         person_id=person_id,
         agent_id=profile.agent.pk,
         turn_id=turn_id,
@@ -25,7 +42,27 @@ def book(reply: Reply, profile: Profile, person_id: int, purpose: str, turn_id: 
         first_token_ms=reply.first_token_ms,
         total_ms=reply.total_ms,
     )
-    rows.insert(call)
+    record(row)
+
+
+def estimate(request: Request, answer: Entry) -> Usage:
+    """For a call whose provider reported nothing, or that was stopped: it was not free."""
+    prompt = (
+        tokens.in_text(request.system) + tokens.in_json(request.tools) + tokens.in_entries(request.entries)
+    )
+    return Usage(prompt, tokens.in_entry(answer))
+
+
+async def call(
+    profile: Profile, person_id: int, targets: Sequence[Target], request: Request, emit: Emit
+) -> Reply:
+    """Every model call that someone pays for is made here. Raises Refused when their budget is used up."""
+    if profile.has_budgets:
+        await db(budgets.check, person_id, profile.agent.pk)
+    reply = await complete(targets, request, emit)
+    if not reply.usage.input_tokens:
+        reply.usage = estimate(request, reply.entry)
+    return reply
 
 
 async def ask(
@@ -40,8 +77,7 @@ async def ask(
     targets = profile.targets_from(conversation.model)
     if images:
         targets = sorted(targets, key=lambda target: not target.vision)
-    reply = await complete(
-        targets, Request("", [Entry("user", [text_part(prompt), *images])]), lambda _event: None
-    )
+    request = Request("", [Entry("user", [text_part(prompt), *images])])
+    reply = await call(profile, conversation.person_id, targets, request, lambda _event: None)
     await db(book, reply, profile, conversation.person_id, purpose, turn_id)
     return text_of(reply.entry.parts).strip()

@@ -3,12 +3,16 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
+
+from django.db.models import Q
 
 from agents import prompts
 from agents.gate.rules import Rules
-from agents.models import Agent, ChatModel, Person
+from agents.models import Agent, Budget, ChatModel, Person
+from agents.usage import seats
 from agents.wires.types import Target
 from tools import configuration
 from tools.base import Tool
@@ -35,6 +39,7 @@ class Profile:
     rules: Rules
     group_ids: frozenset[int]
     people_ids: frozenset[int]
+    has_budgets: bool
     _offers: dict[frozenset[str], Offer] = field(default_factory=dict)
 
     def admits(self, person: Person) -> bool:
@@ -56,6 +61,11 @@ class Profile:
         return self._offers[names]
 
 
+def _target(model: ChatModel) -> Target:
+    limited = model.provider.max_calls
+    return replace(model.target, seat=partial(seats.seat, model.provider_id)) if limited else model.target
+
+
 @configuration.cached
 def profile_of(agent_id: int) -> Profile:
     agent = Agent.objects.select_related("model__provider").get(pk=agent_id)
@@ -69,10 +79,11 @@ def profile_of(agent_id: int) -> Profile:
     return Profile(
         agent=agent,
         models=models,
-        targets=[model.target for model in models.values()],
+        targets=[_target(model) for model in models.values()],
         system=prompts.render("system", agent=agent, sections=collect("prompt_sections", agent=agent)),
         tools=dict(sorted(tools.items())),
         rules=rules,
+        has_budgets=Budget.objects.filter(Q(agent=agent) | Q(agent=None)).exists(),
         group_ids=frozenset(agent.groups.values_list("pk", flat=True)),
         people_ids=frozenset(agent.people.values_list("pk", flat=True)),
     )

@@ -12,8 +12,8 @@ from tools.instant import InstantTask
 
 
 @shared_task(name=RUN_TURN, base=InstantTask)
-def run_turn(turn_id: int) -> None:
-    runtime.call_soon(runner.wake, turn_id)
+def run_turn(turn_id: int, queue: str) -> None:
+    runtime.call_soon(runner.wake, turn_id, queue)
 
 
 @shared_task(name="agents.tidy")

@@ -1,6 +1,7 @@
 import logging
 
 from agents import live, prompts
+from agents.errors import Refused
 from agents.model_calls import ask
 from agents.models import Conversation, Role
 from agents.wires.types import ModelError
@@ -22,7 +23,7 @@ async def generate(conversation: Conversation) -> None:
         title = await ask(
             conversation, prompts.render("title", text=(opening or conversation.title)[:1000]), "title"
         )
-    except ModelError as error:
+    except (ModelError, Refused) as error:
         log.info("No title for conversation %s: %s", conversation.pk, error)
         return
     await db(

@@ -5,9 +5,10 @@ import os
 import re
 from typing import Any
 
-import charset_normalizer
 import yaml
 
+from tools.documents.errors import DocumentError
+from tools.documents.text import decode
 from tools.text import storable
 
 MAX_BYTES = 20 * 2**20
@@ -48,20 +49,15 @@ for _tag, _pattern in {
 def read(data: bytes) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise BadFile(f"The file is larger than {MAX_BYTES >> 20} MB.")
-    decoded = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "gb18030"], threshold=1
-    ).best()
-    if decoded is None:
-        raise BadFile("The file's encoding is not known. Save it as UTF-8.")
-    text = str(decoded)
     try:
+        text = decode(data)
         document = json.loads(text) if re.match(r'\s*\{\s*"', text) else yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
         # Not str(error): that quotes the line, which may hold a secret.
         raise BadFile(
             f"Line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}."
         ) from None
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
+    except (DocumentError, ValueError, yaml.YAMLError, RecursionError) as error:
         raise BadFile(f"The file cannot be read: {error}.") from None
     if not isinstance(document, dict | None):
         raise BadFile("The file must hold sections, such as providers: and agents:.")

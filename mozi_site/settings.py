@@ -111,6 +111,11 @@ else:
     CELERY_BROKER_TRANSPORT = "mozi_site.server.broker:Transport"
     layer = {"BACKEND": "mozi_site.server.layer.LocalChannelLayer", "CONFIG": {"capacity": 1000}}
 CHANNEL_LAYERS = {"default": layer}
+CELERY_TASK_QUEUES: dict[str, Any] = {
+    name: {"routing_key": name} for name in ("chat", "scheduled", "indexing")
+}
+CELERY_TASK_DEFAULT_QUEUE = "scheduled"
+CELERY_TASK_ROUTES = {"memory.*": {"queue": "indexing"}}
 CELERY_WORKER_POOL = "mozi_site.server.pool:Pool"
 CELERY_WORKER_CONCURRENCY = 4
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0  # no limit, or slow tasks would hold up the wake-ups behind them

@@ -92,6 +92,7 @@ class Tool:
     risk: Risk = Risk.MEDIUM
     read_only: bool = False  # may run beside other calls, in /plan, and again after a crash
     everyday: bool = False  # always offered; the rest load through find_tools
+    stays_in_worker: bool = False  # it leaves something running in this process, so later turns come here
     timeout: float = 120
     assess: Assess | None = None  # for a tool whose risk depends on its arguments; may raise ToolError
 
@@ -108,6 +109,7 @@ def tool(
     risk: Risk = Risk.MEDIUM,
     read_only: bool = False,
     everyday: bool = False,
+    stays_in_worker: bool = False,
     timeout: float = 120,
     assess: Callable[..., Awaitable[Assessment]] | None = None,
 ) -> Callable[[Function], Tool]:
@@ -130,6 +132,7 @@ def tool(
             risk=risk,
             read_only=read_only,
             everyday=everyday,
+            stays_in_worker=stays_in_worker,
             timeout=timeout,
             assess=checked(assess) if assess else None,
         )

@@ -58,7 +58,7 @@ def _insertion(model: type[models.Model]) -> tuple[str, list[Any]]:
 
 def insert(row: M) -> M:
     """Save a new row of a model with an automatic id."""
-    sql, fields = _insertion(type(row))  # type: ignore[arg-type]
+    sql, fields = _insertion(type(row))
     connection = connections[DEFAULT_DB_ALIAS]
     [(row.pk,)] = execute(sql, *(f.get_db_prep_save(f.pre_save(row, add=True), connection) for f in fields))
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS

@@ -1,3 +1,3 @@
-from agents.admin import activity, agents, people, providers
+from agents.admin import activity, agents, budgets, people, providers
 
-__all__ = ["activity", "agents", "people", "providers"]
+__all__ = ["activity", "agents", "budgets", "people", "providers"]

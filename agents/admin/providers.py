@@ -52,7 +52,7 @@ class ProviderAdmin(TestableAdmin):
         (None, {"fields": ["name", "preset", "api_key", "base_url"]}),
         (
             gettext_lazy("Advanced"),
-            {"fields": ["wire", "headers", "body", "quirks"], "classes": ["collapse"]},
+            {"fields": ["wire", "max_calls", "headers", "body", "quirks"], "classes": ["collapse"]},
         ),
     ]
 

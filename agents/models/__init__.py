@@ -4,24 +4,29 @@ from agents.models.people import Person, Token
 from agents.models.provider import ChatModel, Provider
 from agents.models.records import Approval, AuditEvent, ModelCall
 from agents.models.turn import Process, Turn
+from agents.models.usage import Budget, HourlyCount, ProviderSeat, Tally
 
 __all__ = [
     "Agent",
     "Approval",
     "Attachment",
     "AuditEvent",
+    "Budget",
     "Chat",
     "ChatModel",
     "Conversation",
     "Fallback",
+    "HourlyCount",
     "Message",
     "Mode",
     "ModelCall",
     "Person",
     "Process",
     "Provider",
+    "ProviderSeat",
     "Role",
     "Space",
+    "Tally",
     "Token",
     "ToolRule",
     "Turn",

@@ -52,6 +52,13 @@ class Provider(models.Model):
         help_text=_("A JSON object of flags that override the preset's."),
     )
 
+    max_calls = models.PositiveIntegerField(
+        _("calls at once"),
+        null=True,
+        blank=True,
+        help_text=_("Over all workers; the rest wait. Empty means no limit."),
+    )
+
     class Meta:
         verbose_name = _("provider")
         verbose_name_plural = _("providers")

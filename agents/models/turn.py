@@ -39,6 +39,8 @@ class Turn(models.Model):
     state = models.CharField(_("state"), max_length=10, choices=State, default=State.QUEUED.value)
     active = models.BooleanField(default=True)  # queued, running or waiting
     options = models.JSONField(default=dict)  # see agents.turns.options
+    queue = models.CharField(max_length=10, default="chat")
+    said_queued = models.BooleanField(default=False)  # the person has been told that every slot is taken
     process = models.UUIDField(null=True)
     claims = models.PositiveIntegerField(
         default=0

@@ -19,12 +19,11 @@ from agents.live import Stream
 from agents.models import Conversation, Role, Turn
 from agents.models.people import current_person
 from agents.profile import profile_of
-from agents.transcript import Entry, ToolCall, context_part
+from agents.transcript import Entry, ToolCall, context_part, text_part
 from agents.turns import history, lifecycle
 from agents.turns.calls import Call
 from agents.turns.claim import Claim
 from agents.turns.options import Options
-from agents.wires.client import complete
 from agents.wires.types import Failure, ModelError, Reply, Request, Target
 from tools.hooks import collect
 from tools.runtime import db
@@ -121,7 +120,15 @@ class ActiveTurn:
 
     async def cancel(self) -> None:
         partial = self.stream.text
-        await self.write(lambda conversation, turn: lifecycle.cancel(conversation, turn, partial))
+        written = Entry("assistant", [text_part(partial + self.stream.thinking)])
+        usage = model_calls.estimate(self.request(), written) if written.parts != [text_part("")] else None
+
+        def end(conversation: Conversation, turn: Turn) -> None:
+            if usage:
+                self._record_step(conversation, turn, Reply(written, self.targets[0], usage))
+            lifecycle.cancel(conversation, turn, partial)
+
+        await self.write(end)
 
     @property
     def steps_left(self) -> int:
@@ -174,7 +181,7 @@ class ActiveTurn:
 
     async def _complete(self, request: Request) -> Reply:
         request.entries = await history.with_pictures(request.entries)
-        return await complete(self.targets, request, self.stream.emit)
+        return await model_calls.call(self.profile, self.person.pk, self.targets, request, self.stream.emit)
 
     async def _without_refused_history(self, error: ModelError) -> Reply:
         """History is given up only once a call without it has shown that it was the cause."""

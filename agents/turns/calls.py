@@ -14,7 +14,7 @@ from agents.gate.decide import Verdict, decide
 from agents.hooks import hooks
 from agents.models import Attachment, AuditEvent, Conversation, Turn
 from agents.transcript import Entry, Part, ToolCall, result_part
-from agents.turns.claim import ClaimLost
+from agents.turns.claim import ClaimLost, keep_here
 from agents.wires.types import ModelError
 from tools.base import Assessment, Context, Output, Pending, Tool, ToolError
 from tools.redaction import redact
@@ -93,6 +93,8 @@ class Call:
             return None
         if verdict.refusal:
             return Entry("tool", [result_part(call, verdict.refusal, is_error=True)])
+        if tool.stays_in_worker:
+            await self.turn.write(lambda conversation, _turn: keep_here(conversation))
         try:
             output = await self._execute(tool)
         except Pending:

@@ -8,11 +8,14 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from agents.conversations import active_turn, lock
-from agents.models import Conversation, Turn
+from agents import live
+from agents.conversations import active_turn, lock, set_state
+from agents.models import Conversation, Process, Turn
 from agents.turns import lease
 from agents.turns.lifecycle import State, move
 from tools import rows
+
+WORKER = "worker"
 
 
 class ClaimLost(Exception):
@@ -37,6 +40,12 @@ class Claim:
             yield conversation, turn
 
 
+def keep_here(conversation: Conversation) -> None:
+    """Something of this conversation lives in this process, so its turns come here while the process lives."""
+    if conversation.state.get(WORKER) != lease.PROCESS_ID.hex:
+        set_state(conversation.pk, WORKER, lease.PROCESS_ID.hex)
+
+
 def take(turn_id: int) -> tuple[Conversation, Turn] | None:
     """Claim a queued turn. Of several workers that try, one gets it."""
     queued = rows.execute(
@@ -48,6 +57,12 @@ def take(turn_id: int) -> tuple[Conversation, Turn] | None:
         conversation = lock(queued[0][0])
         turn = active_turn(queued[0][0])
         if not (conversation and turn) or (turn.pk, turn.state) != (turn_id, State.QUEUED):
+            return None
+        worker = conversation.state.get(WORKER)
+        if worker and worker != lease.PROCESS_ID.hex and Process.alive().filter(pk=worker).exists():
+            live.send_on_commit(
+                live.WORKERS, {"type": "wake", "worker": worker, "turn": turn_id, "queue": turn.queue}
+            )
             return None
         started_at = turn.started_at or timezone.now()
         move(

@@ -20,12 +20,14 @@ from agents.models.people import current_person
 from agents.transcript import Entry, Part, result_part, text_of, text_part, unanswered_calls
 from agents.turns import history
 from agents.turns.options import Options
+from agents.usage import counts
 from tools import rows
 
 log = logging.getLogger(__name__)
 State = Turn.State
 
 RUN_TURN = "agents.run_turn"
+CHAT, SCHEDULED = "chat", "scheduled"
 MAX_CRASHES = 5
 _WAITING = rows.Select(Message, "conversation_id = %s AND position IS NULL")
 OUTCOME_UNKNOWN = (
@@ -49,17 +51,22 @@ def start_turn(
 
 
 def _queue(conversation: Conversation, options: Options | None = None) -> Turn:
-    turn = rows.insert(Turn(conversation=conversation, options=options or {}))
-    _wake_worker(turn.pk)
+    unattended = conversation.kind in (Conversation.Kind.JOB, Conversation.Kind.BACKGROUND)
+    turn = rows.insert(
+        Turn(conversation=conversation, options=options or {}, queue=SCHEDULED if unattended else CHAT)
+    )
+    _wake_worker(turn)
     return turn
 
 
-def _wake_worker(turn_id: int) -> None:
+def _wake_worker(turn: Turn) -> None:
     def send() -> None:
         try:
-            current_app.send_task(RUN_TURN, [turn_id], ignore_result=True, retry=False)
+            current_app.send_task(
+                RUN_TURN, [turn.pk, turn.queue], queue=turn.queue, ignore_result=True, retry=False
+            )
         except OperationalError as error:
-            log.warning("The broker is down, so turn %d waits for the sweep: %s", turn_id, error)
+            log.warning("The broker is down, so turn %d waits for the sweep: %s", turn.pk, error)
 
     transaction.on_commit(send, robust=True)
 
@@ -70,7 +77,7 @@ def move(turn: Turn, **fields: Any) -> None:
 
 def requeue(turn: Turn, **fields: Any) -> None:
     move(turn, state=State.QUEUED, process=None, woken=False, **fields)
-    _wake_worker(turn.pk)
+    _wake_worker(turn)
 
 
 def wait(conversation: Conversation, turn: Turn) -> None:
@@ -124,9 +131,7 @@ def stop(conversation_id: Any) -> bool:
 
 
 def _interrupt(turn: Turn) -> None:
-    live.send_on_commit(
-        live.WORKERS, {"type": "stop", "conversation": str(turn.conversation_id), "turn": turn.pk}
-    )
+    live.send_on_commit(live.WORKERS, {"type": "stop", "turn": turn.pk})
 
 
 def retry(conversation: Conversation) -> None:
@@ -219,6 +224,7 @@ def _end(
         turn, state=state, active=False, process=None, steps=turn.steps, finished_at=timezone.now(), **fields
     )
     live.announce(conversation.pk, {**event, "turn": turn.pk})
+    counts.add(turns=1, failed_turns=state == State.FAILED, turn_seconds=turn.seconds)
     take_waiting(conversation, None)
     hooks.turn_finished(conversation=conversation, turn=turn, message=message)
 

@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from celery import current_app
 from channels.layers import get_channel_layer
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -15,9 +16,11 @@ from django.utils.translation import gettext as _
 from agents import live, titles
 from agents.hooks import hooks
 from agents.models import Provider
-from agents.turns import claim, lifecycle, sweep
+from agents.turns import claim, lease, lifecycle, sweep
 from agents.turns.active import ActiveTurn
 from agents.turns.claim import ClaimLost
+from agents.turns.lifecycle import CHAT
+from agents.usage import counts
 from agents.wires import client
 from tools import runtime
 from tools.runtime import db
@@ -30,9 +33,11 @@ SWEEP_SECONDS = 2
 @dataclass
 class Slot:
     task: asyncio.Task[None]
+    queue: str
     turn: ActiveTurn | None = None
     work: asyncio.Task[None] | None = None
     woken_again: bool = False
+    stopped: bool = False
 
 
 class Runner:
@@ -40,21 +45,31 @@ class Runner:
         self._slots: dict[int, Slot] = {}
         self._last_served: dict[int, int] = {}
         self._open = False
-        self._backlog = False
+        self._queues: list[str] = []
+        self._backlog: set[str] = set()  # queues whose turns are waiting for a slot
         self._sweep_now = asyncio.Event()
 
-    def wake(self, turn_id: int) -> None:
+    def wake(self, turn_id: int, queue: str) -> None:
         """Run a queued turn. With no slot free it stays queued, for whichever worker has one first."""
         if slot := self._slots.get(turn_id):
             slot.woken_again = True
-        elif self._open and not self._backlog and len(self._slots) < settings.TURN_SLOTS:
-            self._slots[turn_id] = Slot(asyncio.create_task(self._occupy(turn_id)))
+        elif self._open and queue not in self._backlog and self._has_room(queue):
+            self._slots[turn_id] = Slot(asyncio.create_task(self._occupy(turn_id)), queue)
         else:
-            self._backlog = True
+            self._backlog.add(queue)
+
+    def _has_room(self, queue: str) -> bool:
+        if queue != CHAT and CHAT in self._queues:
+            # Half the slots are kept for chat, so that a batch of jobs never delays a person.
+            taken = sum(slot.queue != CHAT for slot in self._slots.values())
+            if taken >= max(1, settings.TURN_SLOTS // 2):
+                return False
+        return len(self._slots) < settings.TURN_SLOTS
 
     async def serve(self) -> None:
         """Sweep and listen until cancelled, then drain."""
         self._open = True
+        self._queues = list(current_app.amqp.queues.consume_from)
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_listening())
@@ -82,7 +97,7 @@ class Runner:
         finally:
             del self._slots[turn_id]
             if slot.woken_again:
-                self.wake(turn_id)
+                self.wake(turn_id, slot.queue)
             if self._backlog:
                 self._sweep_now.set()
 
@@ -91,6 +106,8 @@ class Runner:
         if language := turn.language:
             translation.activate(language)
         slot.work = asyncio.create_task(turn.run())
+        if slot.stopped:
+            slot.work.cancel()
         try:
             await slot.work
         except asyncio.CancelledError:
@@ -112,6 +129,7 @@ class Runner:
                 runtime.spawn(titles.generate(turn.conversation))
 
     def _stop(self, slot: Slot) -> None:
+        slot.stopped = True
         if slot.work and not slot.work.cancelling():
             slot.work.cancel()
 
@@ -128,12 +146,15 @@ class Runner:
                 await asyncio.sleep(SWEEP_SECONDS)
 
     def _on_signal(self, signal: dict[str, Any]) -> None:
-        for slot in self._slots.values():
-            if slot.turn and str(slot.turn.claim.conversation_id) == signal["conversation"]:
-                if signal["type"] == "repeat":
-                    slot.turn.stream.repeat(signal["channel"])
-                elif slot.turn.claim.turn_id == signal["turn"]:
-                    self._stop(slot)
+        match signal:
+            case {"type": "wake", "worker": lease.PROCESS_ID.hex}:
+                self.wake(signal["turn"], signal["queue"])
+            case {"type": "stop", "turn": turn_id} if turn_id in self._slots:
+                self._stop(self._slots[turn_id])
+            case {"type": "repeat", "turn": turn_id} if turn_id in self._slots:
+                if turn := self._slots[turn_id].turn:
+                    turn.stream.repeat(signal["channel"])
+        hooks.worker_signal(signal=signal)
 
     async def _keep_sweeping(self) -> None:
         while True:
@@ -159,9 +180,12 @@ class Runner:
                 and found.to_continue.get(turn_id) != number
             ):
                 self._stop(slot)
-        self._backlog = False
-        for turn_id in found.queued:
-            self.wake(turn_id)
+        self._backlog.clear()
+        for queued in found.queued:
+            if queued.queue in self._queues:
+                self.wake(queued.pk, queued.queue)
+        if CHAT in self._backlog:
+            await db(sweep.say_queued, [queued for queued in found.queued if queued.pk not in self._slots])
 
     async def _drain(self) -> None:
         """Let turns finish until the deadline, then hand the rest back for another worker or the next start."""
@@ -171,6 +195,7 @@ class Runner:
             for task in unfinished:
                 task.cancel()
             await asyncio.wait(tasks, timeout=10)
+        await db(counts.store)
         await client.close_clients()
 
 

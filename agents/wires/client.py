@@ -73,7 +73,8 @@ async def _ask(target: Target, request: Request, emit: Emit, longest_wait: float
 
 
 async def _reply(plan: Plan, exchange: Exchange, started: float) -> Reply:
-    await exchange.run()
+    async with plan.target.seat():
+        await exchange.run()
     draft = exchange.draft
     entry = draft.finish(plan.request.entries)
     plan.remember()

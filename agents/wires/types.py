@@ -1,6 +1,7 @@
 """What goes into a model call and what comes out, whichever wire carries it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -37,6 +38,8 @@ class Target:
     model: str
     context_window: int = 128_000
     vision: bool = True
+    # Held for the length of a call, where the provider limits how many there may be.
+    seat: Callable[[], AbstractAsyncContextManager[object]] = field(default=nullcontext, compare=False)
 
     @property
     def label(self) -> str:

@@ -47,12 +47,14 @@ def _person(headers: Mapping[str, str]) -> Person | None:
     return user if isinstance(user, Person) else None
 
 
-def _in_progress(conversation_id: Any) -> tuple[bool, list[dict[str, object]]]:
+def _in_progress(conversation_id: Any) -> tuple[int | None, list[dict[str, object]]]:
     turn = active_turn(conversation_id)
     asked = (
         Approval.objects.filter(conversation=conversation_id, state=Approval.State.PENDING) if turn else []
     )
-    return bool(turn and turn.state == Turn.State.RUNNING), [approvals.event(approval) for approval in asked]
+    return (turn.pk if turn and turn.state == Turn.State.RUNNING else None), [
+        approvals.event(approval) for approval in asked
+    ]
 
 
 class ConversationSocket(AsyncWebsocketConsumer):
@@ -89,7 +91,7 @@ class ConversationSocket(AsyncWebsocketConsumer):
         if running:
             live.send(
                 live.WORKERS,
-                {"type": "repeat", "conversation": str(self.conversation_id), "channel": self.channel_name},
+                {"type": "repeat", "turn": running, "channel": self.channel_name},
             )
         for event in asked:
             await self._send(event)

@@ -252,7 +252,7 @@ def test_the_request_for_hi_is_under_8_kb(li, model):
 
 
 def test_the_sweep_finds_a_turn_whose_wake_up_was_lost(li, monkeypatch):
-    monkeypatch.setattr(lifecycle, "_wake_worker", lambda turn_id: None)
+    monkeypatch.setattr(lifecycle, "_wake_worker", lambda turn: None)
     assert "hi" in li.chat().ask("hi")
 
 

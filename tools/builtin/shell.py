@@ -52,7 +52,7 @@ async def _assess_process(context: Context, action: str, command: str, **_: Any)
     return Assessment(Risk.LOW, read_only=action != "kill")
 
 
-@tool(assess=_assess_process)
+@tool(assess=_assess_process, stays_in_worker=True)
 @explained
 async def process(
     context: Context,

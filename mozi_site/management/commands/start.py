@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from agents.models import Process
 from mozi_site import installation
+from mozi_site.celery import app
 from mozi_site.server.node import ROLES
 from mozi_site.server.process import ServerProcess
 from tools.secrets import WrongKey
@@ -28,9 +29,19 @@ class Command(BaseCommand):
             "--role", action="append", choices=ROLES, help="run only this part; needs REDIS_URL"
         )
 
+        parser.add_argument(
+            "--queue",
+            action="append",
+            choices=list(settings.CELERY_TASK_QUEUES),
+            help="a worker takes only this queue",
+        )
+
     def handle(self, *, host: str, port: int, web_only: bool, role: list[str] | None, **options: Any) -> None:
         if role and not settings.REDIS_URL:
             raise CommandError("Separate roles talk through Redis. Set REDIS_URL, or leave out --role.")
+        if options["queue"] and not role:
+            raise CommandError("--queue is for a separate worker. Add --role worker.")
+        app.amqp.queues.select(options["queue"])
         roles = [name for name in role or ROLES if not (web_only and name == "connector")]
         home_lock = FileLock(settings.MOZI_HOME / "server.lock")
         try:

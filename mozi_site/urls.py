@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 from django.views.i18n import JavaScriptCatalog
 
 from bots.completions.api import api as completions
+from bots.webchat.views import ChangePassword
 from mozi_site import health, setup
 from mozi_site.api import api
 from tools.hooks import collect
@@ -15,11 +16,7 @@ urlpatterns = [
     path("setup/<str:token>", setup.account, name="setup"),
     path("login", accounts.LoginView.as_view(), name="login"),
     path("logout", accounts.LogoutView.as_view(), name="logout"),
-    path(
-        "password",
-        accounts.PasswordChangeView.as_view(template_name="registration/password.html", success_url="/"),
-        name="password",
-    ),
+    path("password", ChangePassword.as_view(), name="password"),
     path("messages.js", JavaScriptCatalog.as_view(packages=["mozi_site"]), name="javascript-catalog"),
     path("control", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),

@@ -1,11 +1,12 @@
 """Uploads, downloads and the workspace's file panel."""
 
-import io
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import Any
 from uuid import UUID
 
-from django.http import FileResponse, HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.utils.cache import get_conditional_response
+from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
 from ninja import File, Router, Schema, UploadedFile
 from ninja.pagination import paginate
@@ -39,15 +40,11 @@ class EntryOut(Schema):
     modified: float
 
 
-def _download(file: IO[bytes], name: str, media_type: str) -> FileResponse:
+def _download(data: bytes, name: str, media_type: str) -> HttpResponse:
     """Only pictures are shown inline. Nothing else may ever run as one of our pages."""
     inline = media_type in attachments.PICTURE_TYPES
-    response = FileResponse(
-        file,
-        filename=name,
-        as_attachment=not inline,
-        content_type=media_type if inline else "application/octet-stream",
-    )
+    response = HttpResponse(data, content_type=media_type if inline else "application/octet-stream")
+    response["Content-Disposition"] = content_disposition_header(not inline, name) or "attachment"
     response["Content-Security-Policy"] = "sandbox; default-src 'none'"
     response["Cache-Control"] = "private, no-cache"
     return response
@@ -63,13 +60,18 @@ def upload(request: HttpRequest, conversation_id: UUID, file: File[UploadedFile]
 
 
 @router.get("/attachments/{uuid:attachment_id}")
-def download(request: HttpRequest, attachment_id: UUID) -> FileResponse:
+def download(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
     found = Attachment.objects.filter(
         pk=attachment_id, conversation__in=access.conversations_of(caller(request))
     ).first()
     if found is None:
         raise Refused(_("There is no such file."), 404)
-    return _download(attachment_path(found.pk).open("rb"), found.name, found.media_type)
+    tag = f'"{found.pk}"'  # an attachment never changes
+    response = get_conditional_response(request, etag=tag) or _download(
+        attachment_path(found.pk).read_bytes(), found.name, found.media_type
+    )
+    response["ETag"] = tag
+    return response
 
 
 def _workspace(request: HttpRequest, conversation_id: UUID) -> LocalWorkspace:
@@ -92,6 +94,6 @@ def list_files(request: HttpRequest, conversation_id: UUID, path: str = ".") -> 
 
 
 @router.get("/conversations/{uuid:conversation_id}/file")
-def read_file(request: HttpRequest, conversation_id: UUID, path: str) -> FileResponse:
+def read_file(request: HttpRequest, conversation_id: UUID, path: str) -> HttpResponse:
     data, name = _attempt(_workspace(request, conversation_id).read(path)), PurePosixPath(path).name
-    return _download(io.BytesIO(data), name, attachments.media_type_of(name, data))
+    return _download(data, name, attachments.media_type_of(name, data))

@@ -1,9 +1,12 @@
+from typing import Any
 from uuid import UUID
 from zoneinfo import available_timezones
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth.views import PasswordChangeView
+from django.contrib.messages.views import SuccessMessageMixin
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -70,3 +73,9 @@ def preferences(request: HttpRequest) -> HttpResponse:
             messages.success(request, _("Saved."))
         return redirect("preferences")
     return render(request, "webchat/preferences.html", {"form": form})
+
+
+class ChangePassword(SuccessMessageMixin[Any], PasswordChangeView):
+    template_name = "registration/password.html"
+    success_url = "/"
+    success_message = gettext_lazy("Your password has been changed.")

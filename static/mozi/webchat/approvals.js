@@ -8,7 +8,7 @@ const none = h("p.empty", {}, gettext("Nothing is waiting for you."));
 let cards = new Map();
 
 function request({ arguments: values, preview }) {
-  if (!preview) return [argumentList(values)];
+  if (!/^@@ /m.test(preview)) return [argumentList(values), preview && codeBlock(preview, "diff", { label: gettext("Preview") })].filter(Boolean);
   return [
     codeBlock(preview, "diff", { label: gettext("Changes") }),
     h("details.all-arguments", {}, h("summary", {}, gettext("All arguments")), argumentList(values)),

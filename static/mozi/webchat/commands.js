@@ -14,7 +14,8 @@ export async function suggestCommands() {
   if (typed() === undefined) return closeCommands();
   commands ??= (await get("commands").catch(report))?.items;
   const word = typed();
-  const rank = ({ name }) => (name === word ? 0 : name.startsWith(word) ? 1 : 2);
+  // A bare slash and Enter must not change anything, so help comes first.
+  const rank = ({ name }) => (name === (word || "help") ? 0 : name.startsWith(word) ? 1 : 2);
   matches = word === undefined ? [] : (commands ?? []).filter(({ name }) => name.includes(word)).sort((a, b) => rank(a) - rank(b));
   index = 0;
   draw();

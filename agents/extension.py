@@ -1,6 +1,6 @@
 from typing import Any
 
-from agents import apply, live
+from agents import apply, live, people, retention, status
 from agents.api import approvals as approvals_api
 from agents.gate import approvals, discovery
 from agents.models import Conversation, Turn
@@ -12,6 +12,7 @@ from tools.apply import Section
 from tools.base import Tool
 from tools.builtin import jobs
 from tools.hooks import Service, hook
+from tools.status import Status
 
 
 @hook
@@ -64,4 +65,21 @@ def api_routers() -> list[Any]:
 
 @hook
 def apply_sections() -> list[Section[Any]]:
-    return [apply.Providers(), apply.People(), apply.Agents(), apply.ToolRules(), budgets.Budgets()]
+    return [
+        apply.Providers(),
+        apply.People(),
+        apply.Agents(),
+        apply.ToolRules(),
+        budgets.Budgets(),
+        retention.Periods(),
+    ]
+
+
+@hook
+def prepare_installation() -> None:
+    people.create_roles()
+
+
+@hook
+def statuses() -> list[Status]:
+    return list(status.statuses())

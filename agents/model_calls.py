@@ -28,9 +28,13 @@ def record(row: ModelCall) -> None:
         counts.add(model_calls=1, first_token_ms=row.first_token_ms, cost=float(row.cost or 0), **tokens_used)
 
 
-def book(reply: Reply, profile: Profile, person_id: int, purpose: str, turn_id: int | None = None) -> None:
+def book(
+    reply: Reply, profile: Profile, conversation: Conversation, purpose: str, turn_id: int | None = None
+) -> None:
+    root = conversation.root or conversation
     row = ModelCall(
-        person_id=person_id,
+        person_id=conversation.person_id,
+        job=root.title if root.kind == Conversation.Kind.JOB else "",
         agent_id=profile.agent.pk,
         turn_id=turn_id,
         purpose=purpose,
@@ -79,5 +83,5 @@ async def ask(
         targets = sorted(targets, key=lambda target: not target.vision)
     request = Request("", [Entry("user", [text_part(prompt), *images])])
     reply = await call(profile, conversation.person_id, targets, request, lambda _event: None)
-    await db(book, reply, profile, conversation.person_id, purpose, turn_id)
+    await db(book, reply, profile, conversation, purpose, turn_id)
     return text_of(reply.entry.parts).strip()

@@ -4,6 +4,7 @@ from celery import shared_task
 from django.core.management import call_command
 from django.db.models.functions import Now
 
+from agents import retention
 from agents.models import Process
 from agents.turns.lifecycle import RUN_TURN
 from agents.turns.runner import runner
@@ -20,3 +21,4 @@ def run_turn(turn_id: int, queue: str) -> None:
 def tidy() -> None:
     Process.objects.filter(expires_at__lt=Now() - timedelta(hours=1)).delete()
     call_command("clearsessions")
+    retention.enforce()

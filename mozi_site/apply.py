@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
 
+from agents.gate import audit
 from mozi_site.apply_file import BadFile, label
 from tools.apply import Section
 from tools.hooks import collect
@@ -29,6 +30,8 @@ def apply(document: dict[str, Any], *, dry_run: bool = False) -> list[str]:
     report = [
         line for name, section in known.items() for line in _apply_section(section, document.get(name) or [])
     ]
+    if changes := [line for line in report if not line.endswith("unchanged")]:
+        audit.record("applied", None, "mozi apply", changes=changes)
     transaction.set_rollback(dry_run)
     return report
 

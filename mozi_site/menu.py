@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from tools.admin.base import MENUS, ModelAdmin
 
@@ -17,7 +18,11 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     groups = [
         {"title": menu, "items": [_item(page) for page in pages if page.menu is menu]} for menu in MENUS
     ]
-    return [group for group in groups if group["items"]]
+    pinned = [
+        {"title": _("Console"), "icon": "monitoring", "link": reverse("console")},
+        {"title": _("WebChat"), "icon": "chat_bubble", "link": reverse("webchat"), "active": False},
+    ]
+    return [{"items": pinned}] + [group for group in groups if group["items"]]
 
 
 def _item(page: ModelAdmin) -> dict[str, str]:

@@ -38,7 +38,7 @@ def personal_page(
             if person.language:
                 translation.activate(person.language)
         response = get_response(request)
-        relaxed = request.path.startswith(("/admin/", "/api/docs"))
+        relaxed = request.path.startswith(("/admin/", "/control", "/api/docs"))
         response.setdefault("Content-Security-Policy", RELAXED_POLICY if relaxed else PAGE_POLICY)
         return response
 

@@ -153,6 +153,9 @@ if PUBLIC_URL:
     CSRF_TRUSTED_ORIGINS = [f"{public.scheme}://{public.netloc}"]
     if public.scheme == "https":
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        SECURE_HSTS_SECONDS = 180 * 24 * 3600
+        # The proxy redirects to HTTPS, and other sites under the company's domain are not ours to bind to it.
+        SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W008", "security.W021"]
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
 TIME_ZONE = tzlocal.get_localzone_name() or "UTC"
@@ -166,6 +169,22 @@ UNFOLD = {
     "SITE_HEADER": "Mozi",
     "SITE_SUBHEADER": _("Administration"),
     "SITE_SYMBOL": "forum",
+    "DASHBOARD_CALLBACK": "mozi_site.console.page.fill",
+    "COLORS": {
+        "primary": {
+            "50": "#f0fdfa",
+            "100": "#ccfbf1",
+            "200": "#99f6e4",
+            "300": "#5eead4",
+            "400": "#2dd4bf",
+            "500": "#14a394",
+            "600": "#0d6d65",
+            "700": "#0b5c55",
+            "800": "#0a4b46",
+            "900": "#083c38",
+            "950": "#042f2e",
+        }
+    },
     "STYLES": ["/static/mozi/admin.css"],
     "SIDEBAR": {"navigation": "mozi_site.menu.sidebar"},
 }

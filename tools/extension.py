@@ -1,6 +1,8 @@
 import logging
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from tools.apply import Section
 from tools.base import Tool
 from tools.builtin import basics, edits, files, shell, web
@@ -9,6 +11,7 @@ from tools.builtin.browser.tool import browser
 from tools.hooks import Service, hook
 from tools.net import sections
 from tools.sandbox.bubblewrap import sandbox_problem
+from tools.status import Status
 
 
 @hook
@@ -36,3 +39,9 @@ def apply_sections() -> list[Section[Any]]:
 def prepare_installation() -> None:
     if problem := sandbox_problem():
         logging.getLogger(__name__).warning("The shell is off. %s", problem)
+
+
+@hook
+def statuses() -> list[Status]:
+    problem = sandbox_problem()
+    return [Status(_("Sandbox"), problem, "warning") if problem else Status(_("Sandbox"), _("Works"))]

@@ -8,6 +8,7 @@ import pluggy
 
 from tools.apply import Section
 from tools.base import Tool
+from tools.status import Status
 
 hook = pluggy.HookimplMarker("mozi")
 hookspec = pluggy.HookspecMarker("mozi")
@@ -45,6 +46,10 @@ class Hooks:
     @hookspec
     def urls(self) -> Iterable[Any] | None:
         """URL patterns. A view needs a login unless it is marked login_not_required."""
+
+    @hookspec
+    def statuses(self) -> Iterable[Status] | None:
+        """Lines for the console and `mozi doctor`, from what is stored: quick, and contacting nothing."""
 
     @hookspec
     def prepare_installation(self) -> None:

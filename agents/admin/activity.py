@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.api.auth import caller
 from agents.gate import audit
-from agents.models import Approval, AuditEvent, Conversation, Message
+from agents.models import Approval, AuditEvent, Conversation, Message, Retention
 from tools.admin.base import ACTIVITY, ModelAdmin, ReadOnly
 
 TURNS_SHOWN = 200
@@ -96,3 +96,9 @@ class AuditEventAdmin(ReadOnly, ModelAdmin):
     @admin.display(description=_("outcome"))
     def result(self, event: AuditEvent) -> str:
         return as_block(f"{event.outcome}\n\n{event.diff}".strip())
+
+
+@admin.register(Retention)
+class RetentionAdmin(ModelAdmin):
+    menu, icon, menu_order = ACTIVITY, "auto_delete", 90
+    list_display = ["kind", "days"]

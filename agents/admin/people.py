@@ -4,6 +4,7 @@ from django.contrib import admin, messages
 from django.contrib.auth.admin import GroupAdmin as DjangoGroupAdmin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
@@ -12,6 +13,7 @@ from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationFo
 
 from agents.api.auth import caller
 from agents.models import Person, Token
+from agents.people import grantable_groups
 from tools.admin.base import PEOPLE, ModelAdmin, is_superuser
 
 admin.site.unregister(Group)
@@ -23,6 +25,7 @@ class PersonAdmin(UserAdmin[Person], ModelAdmin):
     form, add_form, change_password_form = UserChangeForm, UserCreationForm, AdminPasswordChangeForm
     list_display = ["username", "name", "email", "is_active", "is_staff", "last_login"]
     search_fields = ["username", "name", "email"]
+    actions = ["disable"]
     filter_horizontal = []
     autocomplete_fields = ["groups"]
     fieldsets = [
@@ -44,6 +47,26 @@ class PersonAdmin(UserAdmin[Person], ModelAdmin):
         # Setting another admin's password would be a way to take their rights.
         outranks = is_superuser(request) or obj is None or not (obj.is_staff or obj.is_superuser)
         return outranks and super().has_change_permission(request, obj)
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return super().formfield_for_manytomany(
+            db_field, request, queryset=grantable_groups(caller(request)), **kwargs
+        )
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> HttpResponse:
+        # Whoever sets a person's password can read their conversations.
+        if not is_superuser(request):
+            raise PermissionDenied
+        return super().user_change_password(request, id, form_url)
+
+    @admin.action(description=_("Disable everywhere"), permissions=["change"])
+    def disable(self, request: HttpRequest, people: QuerySet[Person]) -> None:
+        for person in people.filter(is_active=True):
+            if person != request.user and self.has_change_permission(request, person):
+                person.is_active = False
+                person.save(update_fields=["is_active"])
+                self.log_change(request, person, "disabled")
+                messages.success(request, _("%(person)s is disabled.") % {"person": person})
 
     def has_delete_permission(self, request: HttpRequest, obj: Person | None = None) -> bool:
         return is_superuser(request) and obj != request.user

@@ -2,7 +2,7 @@ from agents.models.agent import Agent, Fallback, Mode, ToolRule
 from agents.models.conversation import Attachment, Chat, Conversation, Message, Role, Space
 from agents.models.people import Person, Token
 from agents.models.provider import ChatModel, Provider
-from agents.models.records import Approval, AuditEvent, ModelCall
+from agents.models.records import Approval, AuditEvent, ModelCall, Retention
 from agents.models.turn import Process, Turn
 from agents.models.usage import Budget, HourlyCount, ProviderSeat, Tally
 
@@ -24,6 +24,7 @@ __all__ = [
     "Process",
     "Provider",
     "ProviderSeat",
+    "Retention",
     "Role",
     "Space",
     "Tally",

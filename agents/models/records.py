@@ -1,4 +1,5 @@
 from django.contrib.auth.models import Group
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -85,6 +86,7 @@ class ModelCall(models.Model):
     agent = models.ForeignKey(Agent, models.SET_NULL, verbose_name=_("agent"), null=True, related_name="+")
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, related_name="model_calls")
     purpose = models.CharField(_("purpose"), max_length=20)
+    job = models.CharField(_("job"), max_length=200, blank=True)
     model = models.CharField(_("model"), max_length=300)
     input_tokens = models.PositiveIntegerField(_("input tokens"))
     cached_tokens = models.PositiveIntegerField(_("cached tokens"))
@@ -96,3 +98,22 @@ class ModelCall(models.Model):
     class Meta:
         verbose_name = _("model call")
         verbose_name_plural = _("model calls")
+
+
+class Retention(models.Model):
+    class Kind(models.TextChoices):
+        CONVERSATIONS = "conversations", _("Conversations, after their last message")
+        AUDIT = "audit", _("The audit log")
+        MODEL_CALLS = "model_calls", _("Model calls")
+
+    kind = models.CharField(_("what to delete"), max_length=20, choices=Kind, unique=True)
+    days = models.PositiveIntegerField(
+        _("after days"), validators=[MinValueValidator(1), MaxValueValidator(36500)]
+    )
+
+    class Meta:
+        verbose_name = _("retention period")
+        verbose_name_plural = _("retention periods")
+
+    def __str__(self) -> str:
+        return self.get_kind_display()

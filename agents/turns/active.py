@@ -213,9 +213,7 @@ class ActiveTurn:
             append(conversation, Role.CONTEXT, entry.parts, turn=turn)
         self._unstored_context = []
         self.steps = turn.steps = turn.steps + 1
-        model_calls.book(
-            reply, self.profile, conversation.person_id, self.options.get("purpose", "turn"), turn.pk
-        )
+        model_calls.book(reply, self.profile, conversation, self.options.get("purpose", "turn"), turn.pk)
 
     async def store_step(self, reply: Reply) -> None:
         def store(conversation: Conversation, turn: Turn) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib.admin import action as django_action
 from django.db import transaction
+from django.dispatch import Signal
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
@@ -16,6 +17,8 @@ from tools.secrets import SecretField, SecretInput
 
 AGENTS, ABILITIES, PEOPLE, ACTIVITY = MENUS = (_("Agents"), _("Abilities"), _("People"), _("Activity"))
 
+admin_changed = Signal()  # for the audit log: request, action, row, and the names of the changed fields
+
 
 class ModelAdmin(admin.ModelAdmin):
     menu: StrOrPromise = ""  # one of MENUS; empty keeps the model out of the sidebar
@@ -23,6 +26,19 @@ class ModelAdmin(admin.ModelAdmin):
     menu_order = 50
     show_full_result_count = False
     warn_unsaved_form = True
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        admin_changed.send(self, request=request, action="added", row=obj, message=message)
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        admin_changed.send(self, request=request, action="changed", row=obj, message=message)
+        return super().log_change(request, obj, message)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for row in queryset:
+            admin_changed.send(self, request=request, action="deleted", row=row, message=[])
+        return super().log_deletions(request, queryset)
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if isinstance(db_field, SecretField):

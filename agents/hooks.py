@@ -1,11 +1,11 @@
 """The points at which apps and plugins take part in a turn. tools.hooks has the rest."""
 
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from agents.models import Agent, Conversation, Message, Person, Turn
 from agents.wires.types import ModelError, Request
-from tools.base import Output, Tool
+from tools.base import Assessment, Context, Output, Tool
 from tools.hooks import hookspec, manager
 from tools.workspace.base import Workspace
 
@@ -53,12 +53,23 @@ class Hooks:
         """Names of tools to offer in this conversation beside the everyday ones. Called on the loop."""
 
     @hookspec(firstresult=True)
-    def workspace(self, turn: "ActiveTurn") -> Workspace | None:
-        """Where this turn's file and shell tools work, if not in its space's folder. On a database thread."""
+    def workspace(self, turn: "ActiveTurn", context: Context, tool_name: str) -> Workspace | None:
+        """Where this call works, if not in its space's folder. Asked once a call, on a database thread."""
+
+    @hookspec
+    def reassess(
+        self, context: Context, tool: Tool, arguments: dict[str, Any]
+    ) -> Callable[[Assessment], Awaitable[Assessment]] | None:
+        """Return an async function that amends the tool's own assessment, or raises ToolError. Called on the loop."""
 
     @hookspec(firstresult=True)
-    def before_tool(self, conversation: Conversation, tool: Tool, arguments: dict[str, Any]) -> str | None:
-        """Asked by the gate, on a database thread. Return a reason to refuse the call."""
+    def before_tool(
+        self, conversation: Conversation, tool: Tool, arguments: dict[str, Any], assessment: Assessment | str
+    ) -> str | None:
+        """Asked by the gate, on a database thread, and again when an approved call runs. Return a reason to refuse.
+
+        The assessment is text if the call cannot be made anyway.
+        """
 
     @hookspec(firstresult=True)
     def after_tool(self, conversation: Conversation, tool: Tool, output: Output) -> Output | None:

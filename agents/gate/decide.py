@@ -50,7 +50,9 @@ def decide(
         return refuse("Denied: an admin does not allow this user to use this tool.")
     if any(fnmatchcase(tool.name, pattern) for pattern in turn.options.get("withheld_tools", ())):
         return refuse("Denied: this tool cannot be used in this kind of task.")
-    if reason := hooks.before_tool(conversation=conversation, tool=tool, arguments=call["arguments"]):
+    if reason := hooks.before_tool(
+        conversation=conversation, tool=tool, arguments=call["arguments"], assessment=assessment
+    ):
         return refuse(reason)
     if isinstance(assessment, str):
         return Verdict(assessment) if tool.read_only else refuse(assessment)

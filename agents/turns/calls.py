@@ -47,12 +47,17 @@ class Call:
         self.agent_id = turn.conversation.agent_id
         self.person_id = turn.conversation.person_id
         self.time_zone = turn.person.zone.key
+        self._workspace: Workspace | None = None
 
     async def workspace(self) -> Workspace:
-        elsewhere: Workspace | None = None
-        if hooks.workspace.get_hookimpls():
-            elsewhere = await db(hooks.workspace, turn=self.turn)
-        return elsewhere or attachments.space_workspace(self.space_id, self.turn.profile.agent)
+        """Chosen once, so that a call runs where it was assessed."""
+        if self._workspace is None and hooks.workspace.get_hookimpls():
+            self._workspace = await db(
+                hooks.workspace, turn=self.turn, context=self, tool_name=self._call["name"]
+            )
+        if self._workspace is None:
+            self._workspace = attachments.space_workspace(self.space_id, self.turn.profile.agent)
+        return self._workspace
 
     def was_shown(self, text: str) -> bool:
         # A tool's result that only echoes the model's own arguments proves nothing, so the first mention counts.
@@ -103,11 +108,14 @@ class Call:
 
     async def _assess(self, tool: Tool) -> Assessment | str:
         """What the call would do, or why it cannot be made."""
-        if tool.assess is None:
-            return Assessment(tool.risk, tool.read_only)
+        arguments, assessment = self._call["arguments"], Assessment(tool.risk, tool.read_only)
         try:
             async with asyncio.timeout(tool.timeout):
-                return await tool.assess(self, self._call["arguments"])
+                if tool.assess:
+                    assessment = await tool.assess(self, arguments)
+                for amend in hooks.reassess(context=self, tool=tool, arguments=arguments):
+                    assessment = await amend(assessment)
+                return assessment
         except Exception as error:  # noqa: BLE001 - whatever a tool raises is its result
             return _describe(tool, error)
 

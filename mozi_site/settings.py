@@ -40,8 +40,8 @@ MOZI_APPS = [
     "tools",
 ]
 INSTALLED_APPS = [
+    "unfold",  # first: it replaces the admin site, with whatever was registered before
     *MOZI_APPS,
-    "unfold",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -17,6 +17,7 @@ def root(site):
 def test_every_page_opens(site, root, li, client):
     li.chat().ask("hi")
     client.force_login(root.person)
+    assert "Allowed addresses" in client.get("/admin/").text
     for model, page in admin.site._registry.items():
         listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         assert client.get(listing, {"q": "a"} if page.search_fields else {}).status_code in (200, 302), (

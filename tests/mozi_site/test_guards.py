@@ -1,0 +1,134 @@
+"""Walks every route, so that a new one cannot be left open by accident."""
+
+import contextlib
+import re
+import unittest
+
+import pytest
+import schemathesis
+from django.contrib.admindocs.views import simplify_regex
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+from agents.models import Approval, Token
+from mozi_site.api import api
+from tests.support.emulator import Call, Say
+
+SECRET = "salary-of-li"
+PUBLIC = {
+    "/health",
+    "/login",
+    "/logout",
+    "/admin/login/",
+    "/admin/logout/",
+    "/setup/<str:token>",
+    "/api/",
+    "/v1/",
+}
+METHODS = ("get", "post", "patch", "put", "delete")
+
+
+def routes(patterns=None, prefix=""):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
+        else:
+            yield simplify_regex(prefix + str(pattern.pattern))
+
+
+@pytest.fixture
+def addresses(li, model):
+    """Every route, filled in with the ids of things that are Li's."""
+    chat = li.chat()
+    attachment = chat.upload("a.txt", SECRET.encode()).json()["id"]
+    model.script(Say(calls=[Call("bash", {"command": f"echo {SECRET}"})]))
+    chat.send(SECRET)
+    number = chat.until("approval")["id"]
+
+    def fill(match):
+        name = match[0]
+        return (
+            attachment
+            if "attachment" in name
+            else chat.id
+            if "uuid" in name or "conv" in name
+            else str(number)
+        )
+
+    return {route: re.sub("<[^>]+>", fill, route) for route in routes()} | {
+        "socket": f"/ws/conversations/{chat.id}"
+    }
+
+
+def responses(client, addresses, **headers):
+    for route, address in addresses.items():
+        for method in METHODS if route != "socket" and not route.endswith(("logout", "logout/")) else ():
+            body = {"data": '{"approve": true, "text": "x"}', "content_type": "application/json"}
+            yield (
+                route,
+                getattr(client, method)(
+                    f"{address}?path=attachments/a.txt", headers=headers, **({} if method == "get" else body)
+                ),
+            )
+
+
+@pytest.mark.parametrize("who", ["nobody", "disabled"])
+def test_only_the_listed_routes_answer_without_a_login(site, li, addresses, who):
+    client, headers = Client(), {}
+    if who == "disabled":
+        headers = li.headers
+        client.force_login(li.person)
+        type(li.person).objects.update(is_active=False)
+    answered = {
+        route
+        for route, response in responses(client, addresses, **headers)
+        if response.status_code not in (401, 405) and "login" not in response.get("Location", "")
+    }
+    assert answered <= PUBLIC
+    with (
+        pytest.raises(InvalidStatus),
+        connect(site.url.replace("http", "ws") + addresses["socket"], additional_headers=headers),
+    ):
+        pass
+
+
+def test_another_member_sees_and_changes_nothing(site, li, addresses):
+    wang, client = site.user("wang"), Client()
+    client.force_login(wang.person)
+    for route, response in responses(client, addresses):
+        assert response.status_code < 500 and SECRET.encode() not in response.getvalue(), route
+        if "text/html" in response.get("Content-Type", "") and response.status_code == 200:
+            assert "default-src 'self'" in response["Content-Security-Policy"], route
+    assert Approval.objects.get().state == "pending"
+    assert li.items("/api/conversations")[0]["state"] == "waiting"
+    assert Token.objects.count() == 2
+
+
+@pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
+def test_no_input_to_the_api_gives_a_500(site, li, mode):
+    site.change_agent(messages_per_minute=0)
+    chat = li.chat()
+    schema = schemathesis.openapi.from_dict(li.http.get("/api/openapi.json").json())
+    operations = [result.ok() for result in schema.get_all_operations()]
+    assert len(operations) >= len(api.get_openapi_schema()["paths"])
+    known = {"conversation_id": chat.id, "conversation": chat.id, "bot": "mozi", "agent": "mozi"}
+
+    for operation in (o for o in operations if o.method.upper() != "DELETE"):
+
+        @settings(max_examples=12, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+        @given(data=st.data())
+        def probe(operation, data):
+            case = data.draw(operation.as_strategy(generation_mode=mode))
+            for values in (case.path_parameters, case.query, case.body):
+                if isinstance(values, dict):
+                    values.update({name: value for name, value in known.items() if name in values})
+            response = case.call(base_url=site.url, headers=li.headers)
+            assert response.status_code < 500, case.as_curl_command()
+
+        with contextlib.suppress(Unsatisfiable, unittest.SkipTest):
+            probe(operation)

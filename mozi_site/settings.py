@@ -163,6 +163,7 @@ LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 LOCALE_PATHS = [PACKAGE / "locale"]
 
+NINJA_PAGINATION_CLASS = "agents.api.paging.Paging"
 NINJA_PAGINATION_MAX_LIMIT = NINJA_MAX_PER_PAGE_SIZE = 1000
 UNFOLD = {
     "SITE_TITLE": "Mozi",

@@ -12,6 +12,7 @@ install: .venv/installed
 
 test: lint
 	@scripts/system-packages test
+	@$(MAKE) --silent tests/node_modules/.installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
@@ -26,6 +27,10 @@ bench: .venv/installed-dev
 
 lock: .venv/installed-dev
 	$(BIN)/python -m pip list --format freeze --exclude mozi --exclude pip --exclude setuptools > constraints.txt
+
+tests/node_modules/.installed: tests/package.json
+	npm install --prefix tests --no-package-lock --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mozi needs Python 3.11 or later.")'

@@ -18,7 +18,11 @@ from agents.profile import profile_of
 from agents.transcript import Part, text_of, text_part
 from tools import rows
 
-_LOCK = rows.Select(Conversation, "id = %s", lock=True)
+_LOCK = rows.Select(Conversation, "id = %s AND root_id IS NULL", lock=True)
+_LOCK_ITS_ROOT = rows.Select(
+    Conversation, "id = (SELECT root_id FROM agents_conversation WHERE id = %s)", lock=True
+)
+_LOCK_BRANCH = rows.Select(Conversation, "id = %s", lock=True)
 _ACTIVE_TURN = rows.Select(Turn, "conversation_id = %s AND active")
 
 
@@ -55,8 +59,12 @@ def _as_uuid(value: UUID | str) -> UUID:
 
 
 def lock(conversation_id: Any) -> Conversation | None:
-    """Hold the conversation's row until the current transaction ends."""
-    return _LOCK.first(_as_uuid(conversation_id))
+    """Hold the conversation's row until the current transaction ends.
+
+    A subagent's root is locked first, so the conversations of one tree can be locked in any order.
+    """
+    key = _as_uuid(conversation_id)
+    return _LOCK.first(key) or (_LOCK_ITS_ROOT.first(key) and _LOCK_BRANCH.first(key))
 
 
 @contextmanager
@@ -115,6 +123,12 @@ def active_turn(conversation_id: Any) -> Turn | None:
     return _ACTIVE_TURN.first(_as_uuid(conversation_id))
 
 
+def deliver(conversation: Conversation, message: Message) -> None:
+    """Send a stored message to the conversation's chat. What a subagent says is for its parent alone."""
+    if conversation.kind != Conversation.Kind.SUBAGENT:
+        hooks.deliver(conversation=conversation, message=message)
+
+
 def post(
     conversation_id: Any, text: str, *, role: str = Role.NOTICE, files: Sequence[Part] = (), **fields: Any
 ) -> Message:
@@ -127,7 +141,7 @@ def post(
         else:
             message = append(conversation, role, parts, **fields)
         Conversation.objects.filter(pk=conversation.pk).update(unread=True)
-        hooks.deliver(conversation=conversation, message=message)
+        deliver(conversation, message)
         live.announce(conversation.pk, {"type": "notice", "id": message.pk, "text": text})
     return message
 

@@ -1,6 +1,6 @@
 from typing import Any
 
-from agents import apply, live, people, retention, status
+from agents import apply, live, people, retention, status, subagents
 from agents.api import approvals as approvals_api
 from agents.gate import approvals, discovery
 from agents.models import Conversation, Turn
@@ -17,7 +17,7 @@ from tools.status import Status
 
 @hook
 def tools() -> list[Tool]:
-    return [discovery.find_tools]
+    return [discovery.find_tools, subagents.subagent]
 
 
 @hook
@@ -27,7 +27,7 @@ def offered_tools(conversation: Conversation) -> list[str]:
 
 @hook
 def commands() -> list[Command]:
-    return [*basics.COMMANDS, *modes.COMMANDS]
+    return [*basics.COMMANDS, *modes.COMMANDS, subagents.COMMAND]
 
 
 @hook
@@ -37,6 +37,7 @@ def services(role: str) -> list[Service]:
 
 @hook
 def turn_finished(conversation: Conversation, turn: Turn) -> None:
+    subagents.turn_finished(conversation, turn)
     if turn.state == Turn.State.CANCELLED:
         live.send_on_commit(live.WORKERS, {"type": "cancelled", "conversation": str(conversation.pk)})
 
@@ -50,6 +51,7 @@ def worker_signal(signal: dict[str, Any]) -> None:
 @hook
 def sweep() -> None:
     approvals.expire()
+    subagents.end_overdue()
     counts.store()
 
 

@@ -16,7 +16,7 @@ from agents.usage import seats
 from agents.wires.types import Target
 from tools import configuration
 from tools.base import Tool
-from tools.hooks import collect
+from tools.hooks import collect, manager
 
 _MAX_OFFERS = 256
 
@@ -68,6 +68,7 @@ def _target(model: ChatModel) -> Target:
 
 @configuration.cached
 def profile_of(agent_id: int) -> Profile:
+    manager.hook.reconfigure()
     agent = Agent.objects.select_related("model__provider").get(pk=agent_id)
     fallbacks = [fallback.model for fallback in agent.fallbacks.select_related("model__provider")]
     models = {str(model): model for model in (agent.model, *fallbacks)}

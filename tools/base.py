@@ -93,6 +93,7 @@ class Tool:
     read_only: bool = False  # may run beside other calls, in /plan, and again after a crash
     everyday: bool = False  # always offered; the rest load through find_tools
     stays_in_worker: bool = False  # it leaves something running in this process, so later turns come here
+    model_written: bool = False  # its result is a model's words, so a link in it counts as composed
     timeout: float = 120
     assess: Assess | None = None  # for a tool whose risk depends on its arguments; may raise ToolError
 

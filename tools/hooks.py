@@ -24,6 +24,10 @@ def collect(name: str, **arguments: Any) -> list[Any]:
 
 class Hooks:
     @hookspec
+    def reconfigure(self) -> None:
+        """The configuration has changed, and an agent's tools and prompt are about to be collected again."""
+
+    @hookspec
     def tools(self, agent_id: int) -> Iterable[Tool] | None:
         """The tools that this agent could use. Asked once per configuration, on a database thread."""
 

@@ -3,6 +3,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
+from agents.admin.mcp import GrantInline
 from agents.models import Agent, Fallback, ToolRule
 from tools.admin.base import ABILITIES, AGENTS, ModelAdmin, is_superuser
 
@@ -22,7 +23,7 @@ class ToolRuleInline(TabularInline):
 @admin.register(Agent)
 class AgentAdmin(ModelAdmin):
     menu, icon, menu_order = AGENTS, "smart_toy", 10
-    inlines = [FallbackInline, ToolRuleInline]
+    inlines = [FallbackInline, ToolRuleInline, GrantInline]
     list_display = ["name", "model", "description"]
     list_select_related = ["model__provider"]
     search_fields = ["name"]

@@ -190,7 +190,8 @@ def answer_in_words(conversation: Conversation, text: str) -> Approval | None:
 
 def give_way(conversation: Conversation) -> None:
     """A new request has arrived: decline what the requester was asked, and say who else is being waited for."""
-    for approval in conversation.approvals.filter(state=State.PENDING, turn__conversation=conversation):
+    pending = conversation.approvals.filter(state=State.PENDING)
+    for approval in pending.exclude(turn__options__has_key="background"):
         if approval.by_others:
             post(conversation.pk, _("Your message is queued.") + " " + waiting_for(approval))
         else:

@@ -1,5 +1,6 @@
 from agents.models.agent import Agent, Fallback, Mode, ToolRule
 from agents.models.conversation import Attachment, Chat, Conversation, Message, Role, Space
+from agents.models.extensions import McpGrant, Plugin
 from agents.models.people import Person, Token
 from agents.models.provider import ChatModel, Provider
 from agents.models.records import Approval, AuditEvent, ModelCall, Retention
@@ -17,10 +18,12 @@ __all__ = [
     "Conversation",
     "Fallback",
     "HourlyCount",
+    "McpGrant",
     "Message",
     "Mode",
     "ModelCall",
     "Person",
+    "Plugin",
     "Process",
     "Provider",
     "ProviderSeat",

@@ -67,9 +67,14 @@ class Call:
                     return False
                 if part["type"] == "tool_result" and part["is_error"]:
                     continue  # it may echo an argument in another spelling
+                if part["type"] == "tool_result" and self._is_model_written(part["name"]):
+                    continue
                 if (part["type"] == "text" or part["type"] == "tool_result") and text in part["text"]:
                     return entry.role != "assistant"
         return False
+
+    def _is_model_written(self, name: str) -> bool:
+        return name in self.turn.profile.tools and self.turn.profile.tools[name].model_written
 
     async def ask_model(self, prompt: str, images: Sequence[bytes] = ()) -> str:
         if images and not any(target.vision for target in self.turn.targets):

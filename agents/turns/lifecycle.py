@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from kombu.exceptions import OperationalError
 
 from agents import live
-from agents.conversations import active_turn, append, locked, next_position, store
+from agents.conversations import active_turn, append, deliver, locked, next_position, store
 from agents.errors import Refused
 from agents.hooks import hooks
 from agents.models import Approval, Conversation, Message, Role, Turn
@@ -51,7 +51,10 @@ def start_turn(
 
 
 def _queue(conversation: Conversation, options: Options | None = None) -> Turn:
-    unattended = conversation.kind in (Conversation.Kind.JOB, Conversation.Kind.BACKGROUND)
+    unattended = (conversation.root or conversation).kind in (
+        Conversation.Kind.JOB,
+        Conversation.Kind.BACKGROUND,
+    )
     turn = rows.insert(
         Turn(conversation=conversation, options=options or {}, queue=SCHEDULED if unattended else CHAT)
     )
@@ -175,7 +178,7 @@ def finish(conversation: Conversation, turn: Turn, answer: Entry, *, note: str =
             "assistant", [*(part for part in parts if part["type"] != "text"), text_part(rewritten)]
         )
     message = append(conversation, Role.ASSISTANT, answer.parts, turn=turn, replay=answer.replay)
-    hooks.deliver(conversation=conversation, message=message)
+    deliver(conversation, message)
     if note:
         _notice(conversation, turn, note)
     _end(conversation, turn, State.DONE, message, {"type": "done", "text": message.text})
@@ -204,7 +207,7 @@ def cancel(conversation: Conversation, turn: Turn, partial: str = "") -> None:
 
 def _notice(conversation: Conversation, turn: Turn, text: str) -> Message:
     notice = append(conversation, Role.NOTICE, [text_part(text)], turn=turn)
-    hooks.deliver(conversation=conversation, message=notice)
+    deliver(conversation, notice)
     return notice
 
 

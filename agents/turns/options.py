@@ -10,6 +10,7 @@ class Options(TypedDict, total=False):
     time_limit: float  # seconds for each stretch of work: waiting and downtime do not use it up
     purpose: str  # what its model calls are booked as
     unattended: bool  # nobody can be asked, so whatever needs approval is declined
+    background: bool  # a subagent's turn that the root conversation is not waiting for
     approved_tools: list[str]  # approved in advance by the requester
     withheld_tools: list[str]  # patterns of tools that this turn may not call
     instructions: str  # added to the system prompt

@@ -1,0 +1,81 @@
+"""MCP for the rest of Mozi: tools made from the rows, and the checks that keep the rows true."""
+
+import asyncio
+import functools
+from importlib import import_module
+from typing import Any
+
+from django.utils import timezone
+
+from tools import configuration, runtime
+from tools.base import Context, Output, Risk, Tool, ToolError
+from tools.mcp import status
+from tools.models import McpServer
+from tools.runtime import db
+
+Status = McpServer.Status
+
+_sdk: Any = None
+
+
+async def sdk() -> Any:
+    """The module tools.mcp.sdk."""
+    global _sdk
+    _sdk = _sdk or await asyncio.to_thread(import_module, "tools.mcp.sdk")
+    return _sdk
+
+
+@configuration.cached
+def enabled_servers() -> list[McpServer]:
+    """Their status may be out of date: it changes without ending the caches."""
+    return list(McpServer.objects.filter(enabled=True).order_by("name"))
+
+
+def tool_of(server: McpServer, listed: dict[str, Any]) -> Tool:
+    read_only = server.trust_read_only and listed["read_only"]
+    return Tool(
+        name=server.tool_name(listed["name"]),
+        description=listed["description"],
+        parameters=listed["parameters"],
+        run=functools.partial(_run, server.pk, listed),
+        risk=Risk.LOW if read_only else Risk.MEDIUM,
+        read_only=read_only,
+        timeout=server.timeout + 60,  # connecting and saving files come on top of the call
+    )
+
+
+async def _run(server_id: int, listed: dict[str, Any], context: Context, arguments: dict[str, Any]) -> Output:
+    server = await db(McpServer.objects.filter(pk=server_id, enabled=True).defer("tools").first)
+    if server is None:
+        raise ToolError("An admin has switched this MCP server off.")
+    if server.status == Status.SIGN_IN:
+        raise ToolError(f"The call was not made: an admin has to sign in to the MCP server {server}.")
+    if server.status == Status.DOWN:
+        raise ToolError(
+            f"The call was not made: the MCP server {server} is down. Mozi keeps trying to reach it."
+        )
+    loaded = await sdk()
+    result = await loaded.client.call(server, context.space_id, listed, arguments)
+    output: Output = await loaded.results.as_output(context, result)
+    return output
+
+
+async def check(server: McpServer) -> McpServer:
+    """Reach the server now, and return its row as that leaves it."""
+    await (await sdk()).client.check(server)
+    return await db(McpServer.objects.filter(pk=server.pk).first) or server
+
+
+def sweep() -> None:
+    """Start the checks that are due, and close the connections that no longer match their rows."""
+    rows = list(McpServer.objects.filter(enabled=True).values_list("pk", "saved_at", "next_check_at"))
+    for server_id, _saved_at, next_check_at in rows:
+        if next_check_at <= timezone.now() and (server := status.take_due(server_id)):
+            runtime.spawn(check(server))
+    if _sdk:
+        runtime.call_soon(_sdk.connections.retire_outdated, {pk: saved_at for pk, saved_at, _due in rows})
+
+
+async def close() -> None:
+    if _sdk:
+        await _sdk.connections.close_all()

@@ -20,17 +20,16 @@ export function startComposer(actions) {
 
 export function showComposer(opened) {
   conversation = opened;
+  const typedWhileLoading = draft ? "" : box.value;
   draft = draftOf(opened?.id);
+  draft.text += typedWhileLoading;
   opened?.addEventListener("stored", () => {
     // The message may be stored although its receipt has not come: a slow command, or a reload.
     const { attempt } = draft;
     if (attempt && opened.messages.some((message) => message.client_id === attempt.client_id)) draft.markSent(attempt);
     draw();
   });
-  opened?.addEventListener("command", ({ detail }) => {
-    if (detail.conversation && opened.sentCommand) page.open(detail.conversation);
-    opened.sentCommand = false;
-  });
+  opened?.addEventListener("moved", ({ detail }) => page.open(detail));
   closeCommands();
   draw();
   if (!touchOnly.matches) box.focus();
@@ -86,8 +85,6 @@ async function send() {
     }
     const message = own.message();
     const target = existing ?? (await page.create(own));
-    target.sentCommand = /^\s*[/／]/.test(message.text);
-    if (target.sentCommand) setTimeout(target.sync, 400);
     goToEnd();
     await target.send(message).then(
       () => own.markSent(message),

@@ -1,5 +1,5 @@
 // One open conversation. Stored messages are the truth; the socket adds the step that is being written, and
-// says when to fetch. Events: stored, streamed, ended, command, gone.
+// says when to fetch. Events: stored, streamed, ended, moved, gone.
 import { api, coalesced, get, pause } from "./api.js";
 import { Socket } from "./socket.js";
 
@@ -24,6 +24,7 @@ export class Conversation extends EventTarget {
   #heardAt = 0;
   #repeatedAt = -Infinity;
   #loadingEarlier = false;
+  #sentCommand = false;
   #closed = false;
   #socket;
   #timer;
@@ -57,6 +58,8 @@ export class Conversation extends EventTarget {
   /** The client id makes it safe to try again when the answer to a try was lost. */
   async send(message) {
     await Promise.race([this.#socket.tried, pause(1000)]); // a command's outcome comes only through the socket
+    this.#sentCommand = /^\s*[/／]/.test(message.text);
+    if (this.#sentCommand) setTimeout(this.sync, 400); // its receipt comes only once it has run
     for (let tries = 1; ; tries++) {
       try {
         await api("POST", `${this.path}/messages`, message);
@@ -130,7 +133,9 @@ export class Conversation extends EventTarget {
       // Not drawn at once: after a repeat the same text follows, and the page must not jump.
       for (const step of this.steps) if (!step.ended) step.text = step.thinking = "";
     } else if (event.command) {
-      this.#emit("command", event);
+      // Other tabs hear this too, and stay where they are.
+      if (event.conversation && this.#sentCommand) this.#emit("moved", event.conversation);
+      this.#sentCommand = false;
     } else if (["tool_call", "tool_result", "done", "error"].includes(event.type)) {
       for (const step of this.steps) step.ended = true;
       if (event.seq === undefined) this.#emit("ended", event);

@@ -10,3 +10,4 @@ class BotAdmin(ModelAdmin):
     list_display = ["name", "platform", "agent", "enabled"]
     list_select_related = ["agent"]
     search_fields = ["name"]
+    fields = ["name", "agent", "enabled"]

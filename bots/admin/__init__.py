@@ -1,0 +1,3 @@
+from bots.admin import bots
+
+__all__ = ["bots"]

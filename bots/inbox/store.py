@@ -1,0 +1,69 @@
+"""Stores messages before they are acknowledged. Those that arrive together share one commit."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from bots.platforms.messages import Incoming
+from tools.runtime import db
+from tools.text import storable
+
+_waiting: list[tuple[int, Incoming, asyncio.Future[bool]]] = []
+_writer: asyncio.Task[None] | None = None
+
+# By hand: this is all that stands between a message and its acknowledgement, and it says whether the row is new.
+_INSERT = """
+    INSERT INTO bots_inbound
+        (bot_id, external_id, chat_key, payload, received_at, state, reason, attempts, thread, overheard, replies)
+    SELECT id, %s, %s, %s, %s, 'received', '', 0, '', '', 0 FROM bots_bot WHERE id = %s
+    ON CONFLICT DO NOTHING
+"""
+
+
+def key_of(external_id: str) -> str:
+    """An id as a column can hold it."""
+    if len(external_id) <= 300 and storable(external_id) == external_id:
+        return external_id
+    return hashlib.sha256(external_id.encode(errors="surrogatepass")).hexdigest()
+
+
+async def store(bot_id: int, message: Incoming) -> bool:
+    """False if the message was stored before."""
+    global _writer
+    if not all(isinstance(name, str) and name for name in (message.id, message.chat_id, message.sender.id)):
+        raise ValueError("A message needs an id, a chat and a sender.")
+    stored = asyncio.get_running_loop().create_future()
+    _waiting.append((bot_id, message, stored))
+    if _writer is None or _writer.done():
+        _writer = asyncio.create_task(_write_all())
+    return bool(await stored)
+
+
+async def _write_all() -> None:
+    while _waiting:
+        batch = _waiting[:200]
+        del _waiting[:200]
+        try:
+            results = await db(_insert, [(bot_id, message) for bot_id, message, _stored in batch])
+        except Exception as error:  # noqa: BLE001 - each waiter raises it, and so acknowledges nothing
+            for *_message, stored in batch:
+                if not stored.done():
+                    stored.set_exception(error)
+        else:
+            for (*_message, stored), is_new in zip(batch, results, strict=True):
+                if not stored.done():
+                    stored.set_result(is_new)
+
+
+def _insert(messages: Sequence[tuple[int, Incoming]]) -> list[bool]:
+    now, results = connection.ops.adapt_datetimefield_value(timezone.now()), []
+    with transaction.atomic(), connection.cursor() as cursor:
+        for bot_id, message in messages:
+            cursor.execute(
+                _INSERT, [key_of(message.id), key_of(message.chat_id), message.dumps(), now, bot_id]
+            )
+            results.append(cursor.rowcount == 1)
+    return results

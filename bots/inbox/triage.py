@@ -1,0 +1,245 @@
+"""Decides what becomes of a stored message, and hands it to its conversation. Each function is one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from agents import intake
+from agents.conversations import open_conversation, set_state
+from agents.errors import Refused
+from agents.models import Chat, Conversation, Person
+from agents.slash import registry
+from agents.slash.registry import Invocation
+from agents.turns import lease
+from bots.inbox import context
+from bots.inbox.store import key_of
+from bots.models import Bot, Contact, Inbound, Route
+from bots.models.bot import platform_bots
+from bots.outbox import deliveries
+from bots.outbox.deliveries import THREAD
+from bots.people import admission, codes
+from bots.people.language import language_of
+from bots.platforms.messages import Incoming
+from tools.text import storable
+
+State = Inbound.State
+MAX_ATTEMPTS = 3
+
+
+@dataclass
+class Case:
+    """One message on its way in."""
+
+    bot: Bot
+    inbound: Inbound
+    message: Incoming
+    chat: Chat
+    contact: Contact
+    language: str = ""
+    conversation: Conversation | None = None  # set if the sender may talk
+    command: tuple[str, Invocation] | None = None
+    starts_work: bool = False
+    is_last: bool = False  # no other message of the chat was waiting
+
+    @property
+    def is_open(self) -> bool:
+        return self.inbound.state == State.RECEIVED
+
+    @property
+    def lacks_names(self) -> bool:
+        return not self.contact.identity.name or (self.chat.is_group and not self.chat.title)
+
+
+def waiting(bot_id: int, chat_key: str) -> "list[Inbound]":
+    """The chat's two oldest messages that have not been dealt with, while the bot is this process's."""
+    rows = Inbound.objects.filter(bot=bot_id, chat_key=chat_key, state=State.RECEIVED)
+    return list(rows.filter(bot__connection__process=lease.PROCESS_ID).order_by("pk")[:2])
+
+
+def begin(bot_id: int, chat_key: str) -> Case | None:
+    """Take the chat's next message as far as it can go without the network."""
+    if not (rows := waiting(bot_id, chat_key)):
+        return None
+    try:
+        with transaction.atomic():
+            case = _begin(platform_bots()[bot_id], rows[0])
+    except Exception as error:
+        count_failure(rows[0], error)
+        raise
+    case.is_last = len(rows) == 1
+    return case
+
+
+def count_failure(inbound: Inbound, error: Exception) -> None:
+    """A message that keeps failing is given up, or it would hold up its chat for ever."""
+    rows = Inbound.objects.filter(pk=inbound.pk, state=State.RECEIVED)
+    rows.update(attempts=F("attempts") + 1, reason=type(error).__name__)
+    if rows.filter(attempts__gte=MAX_ATTEMPTS).update(
+        state=State.REFUSED, payload=_stripped(inbound.incoming)
+    ):
+        chat = Route.open(inbound.bot, inbound.chat_key, is_group=inbound.incoming.is_group)
+        Inbound.objects.filter(pk=inbound.pk).update(chat=chat)
+        inbound.chat = chat
+        deliveries.reply(
+            inbound, _("Something went wrong inside Mozi. Retry; an admin can find the cause in the log.")
+        )
+
+
+def _begin(bot: Bot, inbound: Inbound) -> Case:
+    message = inbound.incoming
+    contact = admission.contact_for(bot, message.sender)
+    chat = Route.open(bot, inbound.chat_key, is_group=message.is_group)
+    retitle(chat, message.chat_title if message.is_group else contact.identity.name)
+    inbound.chat, inbound.contact, inbound.thread = chat, contact, key_of(message.thread)
+    own_quote = context.own_words(chat, storable(message.quote_id)) if message.quote_id else None
+    if message.quote_id and not message.quote:
+        message = replace(message, quote=own_quote or context.heard_words(bot, chat, message.quote_id))
+    case = Case(bot, inbound, message, chat, contact, language_of(bot, None, message.text))
+    with translation.override(case.language):
+        if message.ignore:
+            _settle(case, State.IGNORED, message.ignore)
+        elif (code := codes.find_in(message.text)) and not admission.is_barred(contact):
+            answer = codes.redeem(code, contact, in_group=chat.is_group)
+            _settle(case, State.LINK, answer, tell=bool(answer))
+        elif chat.is_group and not message.mentioned and own_quote is None:
+            if not admission.is_barred(contact):
+                inbound.overheard = storable(message.text)[: context.LINE_CHARACTERS * 2]
+            _settle(case, State.IGNORED, _("It was said in a group, and not to the bot."))
+        elif person := admission.admitted_person(bot, contact):
+            _let_in(case, person)
+        else:
+            _settle(case, State.REFUSED, admission.turn_away(bot, contact, inbound))
+    return case
+
+
+def retitle(chat: Chat, title: str) -> None:
+    if (title := " ".join(storable(title).split())[:200]) and title != chat.title:
+        chat.title = title
+        chat.save(update_fields=["title"])
+
+
+def _let_in(case: Case, person: Person) -> None:
+    message, chat = case.message, case.chat
+    case.conversation = conversation = _conversation(case, person)
+    Chat.members.through.objects.bulk_create(
+        [Chat.members.through(chat_id=chat.pk, person_id=person.pk)], ignore_conflicts=True
+    )
+    case.language = language_of(case.bot, person, message.text, conversation.state.get("language", ""))
+    if case.language != conversation.state.get("language"):
+        set_state(conversation.pk, "language", case.language)
+    deliveries.release_held(case.inbound)
+    with translation.override(case.language):
+        if message.problem:
+            _settle(case, State.REFUSED, message.problem, tell=True)
+        elif not (message.media or message.incomplete or (case.lacks_names and not conversation.length)):
+            _accept(case)
+
+
+def _conversation(case: Case, person: Person) -> Conversation:
+    """The one that this person is having in this chat or thread."""
+    agent_id, thread = case.bot.agent_id, case.inbound.thread
+    own = case.chat.conversations.filter(agent_id=agent_id, person=person, kind=Conversation.Kind.CHAT)
+    in_thread = Q(state__thread=thread) if thread else ~Q(state__has_key=THREAD)
+    return own.filter(in_thread).order_by("-current_since").first() or open_conversation(
+        agent_id, person.pk, case.chat, state={THREAD: thread} if thread else {}
+    )
+
+
+@transaction.atomic
+def finish(case: Case, attachment_ids: Sequence[Any], problems: Sequence[str]) -> None:
+    """Hand over a message whose files and quote have been fetched."""
+    if problems and not (attachment_ids or case.message.text.strip()):
+        _settle(case, State.REFUSED, " ".join(problems), tell=True)
+        return
+    if problems:
+        deliveries.reply(case.inbound, "\n\n".join(problems))
+    _accept(case, attachment_ids, problems)
+
+
+def _accept(case: Case, attachment_ids: Sequence[Any] = (), problems: Sequence[str] = ()) -> None:
+    inbound, conversation, text = case.inbound, case.conversation, case.message.text
+    assert conversation
+    if not text.strip() and not attachment_ids:  # a bare mention, perhaps of something that it quotes
+        text = f"@{case.bot.name}"
+    seen = context.describe(inbound, case.message, case.chat, conversation)
+    inbound.conversation = conversation
+    try:
+        with transaction.atomic():
+            _check_place(case.chat, text)
+            # First, so that whatever is said in return finds the message that it answers.
+            _settle(case, State.ACCEPTED)
+            accepted = intake.accept(
+                conversation.pk,
+                text,
+                attachment_ids=attachment_ids,
+                context="\n".join([seen, *problems]).strip(),
+            )
+    except Refused as refusal:
+        _settle(case, State.REFUSED, str(refusal), tell=not _was_just_told(inbound, str(refusal)))
+        return
+    inbound.message, case.command = accepted.message, accepted.command
+    inbound.state = State.COMMAND if accepted.command else State.ACCEPTED
+    inbound.save(update_fields=["message", "state"])
+    case.starts_work = not accepted.message.excluded
+
+
+def _check_place(chat: Chat, text: str) -> None:
+    if chat.is_group and (typed := registry.parse(text)):
+        command = registry.registered().get(typed[0])
+        if command and getattr(command, "private", False):
+            raise Refused(_("The answer to /%s is private. Send it to me in a private chat.") % command.name)
+
+
+def _was_just_told(inbound: Inbound, reason: str) -> bool:
+    """Two bots, or a bot and a script, must not refuse each other for ever."""
+    earlier = Inbound.objects.filter(conversation=inbound.conversation_id, pk__lt=inbound.pk).order_by("-pk")
+    recent = earlier.filter(received_at__gt=inbound.received_at - timedelta(minutes=1))
+    return list(recent.values_list("reason", flat=True)[:3]) == [reason] * 3
+
+
+class AlreadyHandled(Exception):
+    """Another process, which had the bot before or has it now, dealt with the message."""
+
+
+def _settle(case: Case, state: str, reason: str = "", *, tell: bool = False) -> None:
+    inbound = case.inbound
+    inbound.state, inbound.reason, inbound.payload = state, storable(reason), _stripped(case.message)
+    names = ("state", "reason", "payload", "chat_id", "contact_id", "conversation_id", "thread", "overheard")
+    rows = Inbound.objects.filter(pk=inbound.pk, state=State.RECEIVED)
+    if not rows.update(**{name: getattr(inbound, name) for name in names}):
+        raise AlreadyHandled
+    if tell:
+        deliveries.reply(inbound, reason)
+
+
+def _stripped(message: Incoming) -> str:
+    """The words now live in the conversation, and go when it is deleted."""
+    return replace(message, text="", quote="", media=()).dumps()
+
+
+@transaction.atomic
+def end_command(case: Case) -> None:
+    inbound = case.inbound
+    Inbound.objects.filter(pk=inbound.pk).update(state=State.ACCEPTED)
+    if inbound.thread and inbound.message and case.conversation:  # /new opens its conversation in this thread
+        own = case.chat.conversations.filter(person=case.conversation.person_id)
+        for opened in own.filter(current_since__gt=inbound.message.created_at):
+            set_state(opened.pk, THREAD, inbound.thread)
+
+
+@transaction.atomic
+def report_interrupted_commands(bot_id: int) -> None:
+    """A command is never run twice. If its process died before it answered, say so."""
+    for inbound in Inbound.objects.filter(bot=bot_id, state=State.COMMAND).select_related("message"):
+        asked = inbound.message
+        if asked and not asked.conversation.messages.filter(pk__gt=asked.pk).exists():
+            deliveries.reply(
+                inbound, _("That command was interrupted by a restart. Check, and send it again.")
+            )
+        Inbound.objects.filter(pk=inbound.pk).update(state=State.ACCEPTED)

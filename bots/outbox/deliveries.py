@@ -1,0 +1,113 @@
+"""A delivery's stored life: queued, held, given up and resent."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agents.errors import Refused
+from agents.models import Conversation, Message
+from bots import signals
+from bots.hooks import hooks
+from bots.models import WEBCHAT, Delivery, Inbound, Route
+from tools.redaction import redact
+from tools.text import storable
+
+State = Delivery.State
+THREAD = "thread"  # a conversation's key for its platform thread
+
+_bot_of_chat: dict[tuple[int, Any], int | None] = {}
+_REMEMBERED_CHATS = 50_000
+
+
+def _platform_bot(conversation: Conversation) -> int | None:
+    """A chat never changes its bot or platform, so a WebChat turn need not even ask for the configuration."""
+    assert conversation.chat_id
+    key = (conversation.chat_id, conversation.pk)
+    if key not in _bot_of_chat:
+        if len(_bot_of_chat) >= _REMEMBERED_CHATS:
+            _bot_of_chat.clear()
+        routes = Route.objects.filter(chat=conversation.chat_id).exclude(bot__platform=WEBCHAT)
+        _bot_of_chat[key] = next(iter(routes.values_list("bot", flat=True)), None)
+    return _bot_of_chat.get(key)
+
+
+def queue(conversation: Conversation, message: Message) -> None:
+    """Write the delivery of a conversation's answer or notice, in the transaction that stores it."""
+    if conversation.kind != Conversation.Kind.CHAT or not conversation.chat_id:
+        return
+    if bot_id := _platform_bot(conversation):
+        latest = Inbound.objects.order_by("-pk").values_list("pk", flat=True)
+        origin = (
+            latest.filter(conversation=conversation).first()
+            or latest.filter(chat=conversation.chat_id, thread=conversation.state.get(THREAD, ""))
+            .exclude(state=Inbound.State.IGNORED)
+            .first()
+        )
+        Delivery.objects.create(
+            bot_id=bot_id, chat_id=conversation.chat_id, message=message, origin_id=origin
+        )
+        signals.wake_outbox(bot_id, conversation.chat_id)
+
+
+def reply(origin: Inbound, text: str) -> None:
+    """Answer a message with a few words that belong to no conversation."""
+    assert origin.chat_id
+    Delivery.objects.create(bot_id=origin.bot_id, chat_id=origin.chat_id, text=storable(text), origin=origin)
+    signals.wake_outbox(origin.bot_id, origin.chat_id)
+
+
+def release_held(origin: Inbound) -> None:
+    """The chat has written again, so what waited for that can go as replies to this message."""
+    assert origin.chat_id
+    held = Delivery.objects.filter(chat=origin.chat_id, state=State.HELD)
+    if held.update(state=State.PENDING, origin=origin, planned=False, attempts=0, queued_at=timezone.now()):
+        signals.wake_outbox(origin.bot_id, origin.chat_id)
+
+
+@transaction.atomic
+def give_up(delivery: Delivery, reason: str, *, tell_chat: bool = False) -> None:
+    reason = redact(storable(reason))
+    unfinished = Delivery.objects.filter(pk=delivery.pk, state__in=[State.PENDING, State.HELD])
+    if unfinished.update(state=State.FAILED, error=reason) and delivery.message:
+        if tell_chat and delivery.origin:
+            reply(delivery.origin, _("A message could not be delivered here: %s") % reason)
+        hooks.delivery_failed(message=delivery.message, reason=reason)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: str  # a Delivery.State
+    reason: str = ""
+
+
+def outcome_of(message: Message) -> Outcome:
+    """How far a message has got. In WebChat, storing it is delivering it."""
+    if delivery := Delivery.objects.filter(message=message).first():
+        return Outcome(delivery.state, delivery.error)
+    if Route.objects.filter(chat__conversations=message.conversation_id, bot__platform=WEBCHAT).exists():
+        return Outcome(State.DELIVERED)
+    return Outcome(State.FAILED, _("This conversation's chat can no longer be reached."))
+
+
+@transaction.atomic
+def resend(message: Message) -> None:
+    """Send what has not arrived of a message or, if it all has, the whole of it again. No model is called."""
+    if delivery := Delivery.objects.filter(message=message).first():
+        requeue(delivery)
+    elif (outcome := outcome_of(message)).state == State.FAILED:
+        raise Refused(outcome.reason, 409)
+
+
+@transaction.atomic
+def requeue(delivery: Delivery) -> None:
+    delivery = Delivery.objects.select_for_update().get(pk=delivery.pk)
+    if delivery.state == State.DELIVERED:
+        delivery.parts.all().delete()
+        delivery.planned, delivery.delivered_at = False, None
+    delivery.state, delivery.attempts, delivery.error = State.PENDING, 0, ""
+    delivery.queued_at = timezone.now()
+    delivery.save()
+    signals.wake_outbox(delivery.bot_id, delivery.chat_id)

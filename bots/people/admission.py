@@ -1,0 +1,167 @@
+"""Who may talk to a bot, and the person whom a sender is."""
+
+import secrets
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from agents.gate import audit
+from agents.models import Agent, Person
+from agents.models.people import current_person
+from agents.profile import profile_of
+from bots.inbox.store import key_of
+from bots.models import Bot, Contact, Identity, Inbound
+from bots.outbox import deliveries
+from bots.people.language import language_of
+from bots.platforms.messages import Sender
+from tools.text import storable
+
+Standing = Contact.Standing
+RETELL_AFTER = timedelta(hours=1)  # so that a stranger cannot make the bot spend its platform's allowance
+
+
+def find_contact(bot: Bot, sender_id: str) -> Contact | None:
+    return next(
+        iter(Contact.objects.filter(bot=bot, sender_id=key_of(sender_id)).select_related("identity")), None
+    )
+
+
+def contact_for(bot: Bot, sender: Sender) -> Contact:
+    name, aliases = " ".join(storable(sender.name).split())[:150], [key_of(a) for a in sender.aliases if a]
+    if not (contact := find_contact(bot, sender.id)):
+        identity, _created = Identity.objects.get_or_create(
+            platform=bot.platform,
+            tenant=key_of(sender.tenant),
+            external_id=key_of(sender.shared_id or sender.id),
+        )
+        contact, _created = Contact.objects.get_or_create(
+            bot=bot, sender_id=key_of(sender.id), defaults={"identity": identity}
+        )
+    if (contact.aliases, contact.insider) != (aliases, sender.insider):
+        contact.aliases, contact.insider = aliases, sender.insider
+        contact.save(update_fields=["aliases", "insider"])
+    rename(contact.identity, name)
+    return contact
+
+
+def rename(identity: Identity, name: str) -> None:
+    """The person keeps their first name: approvers read it, and a sender can call themselves anything."""
+    if name and name != identity.name:
+        identity.name = name
+        identity.save(update_fields=["name"])
+
+
+def is_invited(bot: Bot, contact: Contact) -> bool:
+    """Listed or admitted, which also gives them the agent."""
+    listed = not bot.listed_set.isdisjoint([contact.sender_id, *contact.aliases])
+    return contact.standing == Standing.ADMITTED or (listed and contact.standing != Standing.BLOCKED)
+
+
+def is_barred(contact: Contact) -> bool:
+    person_id = contact.identity.person_id
+    return contact.standing == Standing.BLOCKED or bool(person_id and not current_person(person_id).is_active)
+
+
+def admitted_person(bot: Bot, contact: Contact) -> Person | None:
+    """The person whom this sender is, if they may use the bot now. Call it in a transaction."""
+    if is_barred(contact):
+        return None
+    invited = is_invited(bot, contact)
+    if not (
+        invited
+        or (bot.access == Bot.Access.ORGANISATION and contact.insider)
+        or (bot.access != Bot.Access.LISTED and contact.identity.linked and contact.identity.person_id)
+    ):
+        return None
+    person = _person(contact.identity)
+    if not profile_of(bot.agent_id).admits(person):
+        if not invited:
+            return None
+        _grant(bot, contact, person)
+    if contact.standing == Standing.REQUESTED:
+        _set_standing(contact, Standing.NONE)
+    return person
+
+
+def _person(identity: Identity) -> Person:
+    if not identity.person_id:
+        identity.person_id = Identity.objects.select_for_update().get(pk=identity.pk).person_id
+    if not identity.person_id:
+        # Never a name that the sender chose, or one that an apply file might later use for someone else.
+        person = Person(username=f"{identity.platform}-{secrets.token_hex(4)}", name=identity.name)
+        person.set_unusable_password()
+        person.save()
+        identity.person, identity.linked = person, False
+        identity.save(update_fields=["person", "linked"])
+    assert identity.person_id
+    return current_person(identity.person_id)
+
+
+def _grant(bot: Bot, contact: Contact, person: Person) -> None:
+    Agent(pk=bot.agent_id).people.add(person)
+    contact.granted_id = bot.agent_id
+    contact.save(update_fields=["granted"])
+
+
+def withdraw_grants(bot: Bot, *, everyone: bool = False) -> None:
+    """Take the agent back from those whom this bot no longer lists or admits."""
+    for contact in bot.contacts.filter(granted__isnull=False).select_related("identity"):
+        if everyone or contact.granted_id != bot.agent_id or not is_invited(bot, contact):
+            withdraw_grant(contact)
+
+
+def withdraw_grant(contact: Contact) -> None:
+    agent_id, person_id = contact.granted_id, contact.identity.person_id
+    Contact.objects.filter(pk=contact.pk).update(granted=None)
+    contact.granted = None
+    if agent_id and person_id:
+        others = Contact.objects.filter(identity__person=person_id, bot__agent=agent_id).exclude(
+            pk=contact.pk
+        )
+        if heir := next(
+            (other for other in others.select_related("bot") if is_invited(other.bot, other)), None
+        ):
+            Contact.objects.filter(pk=heir.pk).update(granted=agent_id)
+        else:
+            Agent(pk=agent_id).people.remove(person_id)
+
+
+def turn_away(bot: Bot, contact: Contact, inbound: Inbound) -> str:
+    """Record the request for the admins, tell the sender now and then, and return the reason."""
+    if is_barred(contact):
+        reason = _("Your access to this bot has been switched off.")
+    else:
+        _set_standing(contact, Standing.REQUESTED)
+        if bot.access == Bot.Access.LISTED:
+            reason = _("This bot talks only to the people whom an admin has listed.")
+        else:
+            reason = _("Access has been requested for you. You will be told when an admin has admitted you.")
+    now = timezone.now()
+    if contact.standing != Standing.BLOCKED and (not contact.told_at or now - contact.told_at > RETELL_AFTER):
+        Contact.objects.filter(pk=contact.pk).update(told_at=now)
+        deliveries.reply(inbound, reason)
+    return reason
+
+
+def _set_standing(contact: Contact, standing: str) -> None:
+    contact.standing = standing
+    contact.save(update_fields=["standing"])
+
+
+@transaction.atomic
+def decide(contact: Contact, standing: str, admin: Person) -> None:
+    """An admin admits or blocks a sender, or leaves them to the bot's rules."""
+    asked, bot = contact.standing == Standing.REQUESTED, contact.bot
+    contact.standing, contact.told_at = standing, None
+    contact.save(update_fields=["standing", "told_at"])
+    audit.record(f"sender {standing}", admin, str(contact), bot=bot.name, sender=contact.sender_id)
+    withdraw_grants(bot)
+    if standing == Standing.ADMITTED and (person := admitted_person(bot, contact)) and asked:
+        latest = (
+            contact.inbound.filter(state=Inbound.State.REFUSED, chat__isnull=False).order_by("-pk").first()
+        )
+        if latest:
+            with translation.override(language_of(bot, person, latest.reason)):
+                deliveries.reply(latest, _("An admin has admitted you. Please send your message again."))

@@ -1,0 +1,151 @@
+"""HTTP and WebSockets for adapters: verified TLS, time-outs, counted calls and our own errors."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import aiohttp
+import orjson
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from agents.attachments import check_size
+from bots.platforms.adapter import Link
+from bots.platforms.errors import Offline, Permanent, PlatformError, Throttled, Unconfirmed
+from bots.platforms.messages import File
+from tools.net import client as guarded
+from tools.net.guard import NetworkError
+
+HEARTBEAT_SECONDS = 20
+Socket = aiohttp.ClientWebSocketResponse
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @cached_property
+    def json(self) -> dict[str, Any]:
+        """Empty unless the body is a JSON object."""
+        try:
+            parsed = json.loads(self.body)
+        except ValueError:
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
+
+    def error(self, text: str, code: int | str = 0) -> PlatformError:
+        """The error that the status implies, for a code that the adapter does not know."""
+        kind = Throttled if self.status == 429 else PlatformError if self.status >= 500 else Permanent
+        return kind(f"{text or _('The platform refused the request.')} ({code or self.status})", code)
+
+
+class Http:
+    """For addresses that an admin typed, or that the platform's API gave. No redirect is followed."""
+
+    def __init__(self, link: Link, base_url: str = "") -> None:
+        self._link = link
+        self.base_url = base_url.rstrip("/")
+        self._session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+
+    async def request(
+        self, method: str, url: str, *, json: Any = None, seconds: float = 20, **options: Any
+    ) -> Response:
+        if json is not None:
+            options["data"] = aiohttp.BytesPayload(orjson.dumps(json), content_type="application/json")
+        self._link.count_call()
+        try:
+            async with self._session.request(
+                method,
+                self.base_url + url if url.startswith("/") else url,
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=10),
+                allow_redirects=False,
+                **options,
+            ) as response:
+                check_size(response.content_length or 0)
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    check_size(len(body))
+                return Response(response.status, response.headers, bytes(body))
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise _unreachable(error) from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # Not the error's own words: they repeat the URL, which may hold a token.
+            raise Unconfirmed(_("The platform did not answer (%s).") % type(error).__name__) from None
+
+    @asynccontextmanager
+    async def socket(self, url: str, **options: Any) -> AsyncIterator[Socket]:
+        """A WebSocket that pings, and so ends when the other side has silently gone."""
+        defaults = {
+            "heartbeat": HEARTBEAT_SECONDS,
+            "max_msg_size": 16 * 2**20,
+            "timeout": aiohttp.ClientWSTimeout(ws_close=1),
+        }
+        try:
+            async with asyncio.timeout(15):
+                socket = await self._session.ws_connect(url, **defaults | options)
+        except aiohttp.WSServerHandshakeError as error:
+            raise PlatformError(_("The platform refused the socket (%s).") % error.status) from error
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise _unreachable(error) from None
+        async with socket:
+            yield socket
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+async def frames(socket: Socket) -> AsyncIterator[Any]:
+    """Each frame's text or bytes. Raises Offline, with the close code, when the socket ends."""
+    async for frame in socket:
+        if frame.type in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
+            yield frame.data
+    raise Offline(_("The connection was closed (%s).") % socket.close_code, socket.close_code or 0)
+
+
+def _unreachable(error: Exception) -> Offline:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Offline(_("The platform's TLS certificate or handshake is not valid."))
+    return Offline(_("The platform cannot be reached (%s).") % type(error).__name__)
+
+
+class Token:
+    """An access token, fetched once for all callers and renewed before it expires."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[tuple[str, float]]], margin: float = 300) -> None:
+        """`fetch` returns a token and its lifetime in seconds."""
+        self._fetch, self._margin = fetch, margin
+        self._value, self._until = "", 0.0
+        self._lock = asyncio.Lock()
+
+    async def get(self, *, refused: str = "") -> str:
+        """Pass the token that the platform has just refused, to get another."""
+        async with self._lock:
+            if self._value == refused or time.time() >= self._until:
+                self._value, seconds = await self._fetch()
+                self._until = time.time() + max(seconds - self._margin, seconds / 2)
+            return self._value
+
+
+async def fetch_guarded(url: str, name: str = "", *, home: str = "") -> File:
+    """Download from an address that came in a message. Only the origin of `home` may be private."""
+    try:
+        fetched = await guarded.fetch(
+            url, max_bytes=settings.MAX_UPLOAD_BYTES, seconds=120, trusted=same_origin(url, home)
+        )
+    except NetworkError as error:
+        raise PlatformError(str(error)) from None
+    if fetched.status != 200:
+        raise Response(fetched.status, {}, b"").error(_("The download failed."))
+    return File(name or fetched.filename, fetched.body, fetched.content_type)
+
+
+def same_origin(url: str, other: str) -> bool:
+    return bool(other) and url.split("/")[:3] == other.split("/")[:3]

@@ -1,0 +1,19 @@
+"""The platforms. Each row is declared by its own subpackage."""
+
+from django_stubs_ext import StrOrPromise
+
+from bots.platforms import dingtalk, feishu
+
+WEBCHAT = "webchat"
+
+PLATFORMS = {
+    platform.id: platform
+    for platform in (
+        feishu.PLATFORM,
+        dingtalk.PLATFORM,
+    )
+}
+
+
+def platform_choices() -> list[tuple[str, StrOrPromise]]:
+    return [(WEBCHAT, "WebChat"), *((platform.id, platform.label) for platform in PLATFORMS.values())]

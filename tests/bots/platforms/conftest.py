@@ -1,0 +1,65 @@
+from contextlib import ExitStack
+
+import pytest
+
+from bots.connector import progress, service
+from bots.inbox import media
+from bots.models import Bot
+from bots.outbox import sender
+from mozi_site.apply import apply
+from tests.support.platforms import EMULATORS
+from tests.support.platforms.base import fresh
+from tests.support.waiting import eventually
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `kind`, or `platform`, runs on every emulator that has the abilities it `needs`."""
+    if "kind" in metafunc.fixturenames:
+        needs = {ability for mark in metafunc.definition.iter_markers("needs") for ability in mark.args}
+        able = [kind for kind in EMULATORS if needs <= kind.abilities]
+        metafunc.parametrize("kind", able, ids=[kind.platform for kind in able])
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(sender, "FIRST_RETRY_SECONDS", 0.02)
+    monkeypatch.setattr(media, "RETRY_SECONDS", (0.01, 0.01))
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(service, "LOOK_SECONDS", 0.5)
+
+
+@pytest.fixture
+def emulate():
+    """Starts emulators. The test fails if a bot broke one of their rules."""
+    started = []
+    with ExitStack() as stack:
+        yield lambda kind: started.append(stack.enter_context(kind())) or started[-1]
+    assert [rule for emulator in started for rule in emulator.violations] == []
+
+
+@pytest.fixture
+def add_bot(emulate, site):
+    """Puts the agent on an emulated platform, where li and wang are listed, and waits until it is connected."""
+
+    def add(kind, wait=True, **fields):
+        emulator = emulate(kind)
+        emulator.site_url, emulator.bot_name = site.url, fresh(f"{kind.platform}-")
+        emulator.configure = lambda **changes: apply({"bots": [{"name": emulator.bot_name, **changes}]})
+        listed = [emulator.sender_id(name) for name in ("li", "wang")]
+        emulator.configure(
+            **{"agent": "mozi", "platform": kind.platform, "allow_from": listed} | emulator.settings | fields
+        )
+        emulator.bot = Bot.objects.get(name=emulator.bot_name)
+        eventually(lambda: emulator.connected or not wait)
+        return emulator
+
+    return add
+
+
+@pytest.fixture
+def platform(add_bot, kind):
+    return add_bot(kind)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*abilities): run only on the platforms that have these")

@@ -63,7 +63,11 @@ async def write(api: Api, card_id: str, text: str, *, last: bool) -> None:
     update = {"outTrackId": card_id, "guid": uuid.uuid4().hex, "key": "msgContent", "content": text}
     await api.call("PUT", "card/streaming", update | {"isFull": True, "isFinalize": last, "isError": False})
     if last:
-        data = {"flowStatus": AICardStatus.FINISHED.value, "msgContent": text, "sys_full_json_obj": _ONLY_TEXT}
+        data = {
+            "flowStatus": AICardStatus.FINISHED.value,
+            "msgContent": text,
+            "sys_full_json_obj": _ONLY_TEXT,
+        }
         with suppress(Permanent):  # the text is already whole
             await api.call(
                 "PUT", "card/instances", {"outTrackId": card_id, "cardData": {"cardParamMap": data}}

@@ -59,7 +59,3 @@ def add_bot(emulate, site):
 @pytest.fixture
 def platform(add_bot, kind):
     return add_bot(kind)
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "needs(*abilities): run only on the platforms that have these")

@@ -65,7 +65,7 @@ class AdminJobForm(JobForm):
                     widgets.UnfoldBooleanSwitchWidget() if is_switch else widgets.UnfoldAdminTextInputWidget()
                 )
         if self.instance.pk and hasattr(chat := self.instance.chat, "route"):
-            self.initial |= {"bot": chat.route.bot_id, "group": chat.pk if chat.is_group else None}
+            self.initial.update(bot=chat.route.bot_id, group=chat.pk if chat.is_group else None)
 
     def clean_name(self) -> str:
         name = " ".join(self.cleaned_data["name"].split())
@@ -136,6 +136,7 @@ class JobAdmin(WarnsOfCalendar):
     def save_model(self, request: HttpRequest, obj: Job, form: Any, change: bool) -> None:
         obj.managed |= not change
         jobs.save(obj, caller(request))
+        super().save_model(request, obj, form, change)  # Unfold runs "Save and run now" here
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Runs cannot be deleted alone, and go with their job."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import OperationalError, transaction
@@ -9,32 +10,40 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.models.people import current_person
-from scheduling import jobs, outcomes, runs
+from scheduling import jobs, outcomes, runs, ticks
 from scheduling.models import Job, Run, current_policy
 from scheduling.schedules import INSTANT, Schedule
 from tools.runtime import db
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS = 1
 BATCH = 20
 _PAUSE_SECONDS = 0.01  # between batches, for SQLite's other writers
+_HELD_SECONDS = 0.1  # while another worker holds all that is due
 
 _working = asyncio.Lock()
+_ticked = asyncio.Event()
 
 
 async def tick() -> None:
     """Start what is due, and wait for what falls due before the next tick. Ticks that pile up count as one."""
+    _ticked.set()
     if _working.locked():
         return
     async with _working:
-        while wake_at := await db(_earliest_wake):
-            wait = (wake_at - timezone.now()).total_seconds()
-            if wait > TICK_SECONDS:
-                return
-            await asyncio.sleep(max(wait, _PAUSE_SECONDS))
-            if not await db(start_due) and wait <= 0:
-                return  # another worker holds them
+        while _ticked.is_set():
+            _ticked.clear()
+            if (wake_at := await db(_earliest_wake)) and ticks.is_near(wake_at):
+                await _start_at(wake_at)
+
+
+async def _start_at(wake_at: datetime) -> None:
+    await asyncio.sleep(_PAUSE_SECONDS)
+    with suppress(TimeoutError):  # a tick cuts the wait short: it may announce an earlier job
+        await asyncio.wait_for(_ticked.wait(), (wake_at - timezone.now()).total_seconds())
+    if wake_at <= timezone.now() and not await db(start_due):
+        await asyncio.sleep(_HELD_SECONDS)
+    _ticked.set()
 
 
 def _earliest_wake() -> datetime | None:

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Conversation, Message, Person, Turn
 from agents.slash.registry import Command
-from scheduling import api, apply, clock, jobs, runs, slash, tasks, views
+from scheduling import api, apply, jobs, runs, slash, tasks, ticks, views
 from scheduling.tools import TOOLS
 from tools.apply import Section
 from tools.base import Tool
@@ -40,7 +40,7 @@ def commands() -> list[Command]:
 
 @hook
 def periodic_tasks() -> list[tuple[str, float]]:
-    return [(tasks.TICK, clock.TICK_SECONDS), (tasks.WARN_OF_CALENDAR, 3600)]
+    return [(ticks.TASK, ticks.SECONDS), (tasks.WARN_OF_CALENDAR, 3600)]
 
 
 @hook

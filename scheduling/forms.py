@@ -36,7 +36,6 @@ class JobForm(forms.ModelForm[Job]):
     class Meta:
         model = Job
         fields = ["name", "kind", "message", "model", "timeout", "grace"]
-        widgets = {"message": forms.Textarea({"rows": 4})}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -68,7 +67,7 @@ class JobForm(forms.ModelForm[Job]):
         except Refused as refusal:
             self.add_error(None, str(refusal))
         except ValidationError as error:
-            self.add_error(None, error.messages)  # type: ignore[arg-type]
+            self.add_error(None, error.messages)
 
 
 class OwnJobForm(JobForm):

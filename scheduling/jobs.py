@@ -17,7 +17,7 @@ from agents.gate import audit
 from agents.models import Person
 from agents.profile import profile_of
 from agents.turns import lifecycle
-from scheduling import destinations, schedules
+from scheduling import destinations, schedules, ticks
 from scheduling.models import Job, Run, current_policy
 from scheduling.schedules import Schedule
 
@@ -49,7 +49,7 @@ def prepare(job: Job) -> None:
     job.clean_fields(exclude=["owner", "chat", "conversation"])
     if not job.message.strip():
         raise ValidationError({"message": _("This field cannot be blank.")})
-    earlier = stored and Schedule.load(stored.schedule)
+    earlier = Schedule.load(stored.schedule) if stored else None
     schedule = schedules.read(job.schedule, earlier.zone if earlier else job.owner.zone, now, earlier)
     job.schedule = schedule.dump()
     restarts = stored is None or job.schedule != stored.schedule or job.enabled != stored.enabled
@@ -134,6 +134,8 @@ def _check_count(job: Job) -> None:
 def save(job: Job, by: Person | None) -> Job:
     prepare(job)
     job.save()
+    if job.enabled and job.wake_at and ticks.is_near(job.wake_at):
+        ticks.send_on_commit()
     if job.approved_tools or by != job.owner:
         details = {"job": job.pk, "owner": job.owner.username, "approved_tools": job.approved_tools}
         audit.record("job saved", by, job.name, enabled=job.enabled, **details)

@@ -4,16 +4,15 @@ from django.utils import timezone
 
 from agents.conversations import tell
 from agents.models import Person
-from scheduling import clock, workdays
+from scheduling import clock, ticks, workdays
 from scheduling.models import Job, Policy
 from tools import runtime
 from tools.instant import InstantTask
 
-TICK = "scheduling.tick"
 WARN_OF_CALENDAR = "scheduling.warn_of_calendar"
 
 
-@shared_task(name=TICK, base=InstantTask)
+@shared_task(name=ticks.TASK, base=InstantTask)
 def tick() -> None:
     runtime.spawn(clock.tick())
 

@@ -18,6 +18,7 @@ from tools.runtime import db
 T = TypeVar("T")
 
 MAX_LISTED = 100
+_MAY_BE_BLANK = ("enabled", "workdays", "approved_tools", "model")
 _CONFIRM = "\nTell the user all of this, with the next runs."
 _TRUSTED_RESULTS = re.compile("cron_.*|find_tools|current_time|calculator")
 
@@ -27,7 +28,7 @@ def _chat(conversation: Conversation, named: str) -> Chat:
     if here is None:
         raise ToolError("This conversation has no chat that a job could send to.")
     wanted = named.strip().casefold()
-    if wanted in ("", "here") or (here.is_group and wanted == here.title.casefold()):
+    if wanted == "here" or (here.is_group and wanted == here.title.casefold()):
         return here
     person = current_person(conversation.person_id)
     chats = list(destinations.chats_of(person).filter(route__bot__agent=conversation.agent_id))
@@ -48,6 +49,8 @@ def _names(chat: Chat) -> set[str]:
 def _draft(conversation: Conversation, job: Job, given: dict[str, Any]) -> dict[str, Any]:
     """Put a call's arguments on the job, and return the fields that they set."""
     fields = {name: value for name, value in given.items() if value is not None}
+    # Models fill arguments that they do not use with blanks.
+    fields = {name: value for name, value in fields.items() if value or name in _MAY_BE_BLANK}
     timing = {key: value for key in ("at", "every", "cron", "time_zone") if (value := fields.pop(key, None))}
     schedule = dict(job.schedule)
     if timing.keys() - {"time_zone"}:
@@ -67,7 +70,7 @@ def _draft(conversation: Conversation, job: Job, given: dict[str, Any]) -> dict[
 
 def _new(conversation: Conversation, given: dict[str, Any]) -> Job:
     job = Job(owner=current_person(conversation.person_id))
-    _draft(conversation, job, given | {"chat": given["chat"] or ""})
+    _draft(conversation, job, given | {"chat": given["chat"] or "here"})
     return job
 
 
@@ -102,7 +105,7 @@ def _assess(context: Context, conversation: Conversation, job: Job) -> Assessmen
     if job.approved_tools:
         preview.append(_("Runs without asking: %s") % ", ".join(job.approved_tools))
     return Assessment(
-        _risk(context, job.message) if job.kind == Job.Kind.AGENT else Risk.LOW,
+        _risk(context, job.message if job.kind == Job.Kind.AGENT else ""),
         always_ask=leaves_space or bool(job.approved_tools),
         preview="\n".join(preview),
     )

@@ -83,8 +83,9 @@ class Run(models.Model):
     state = models.CharField(_("state"), max_length=10, choices=State, default=State.RUNNING.value)
     text = models.TextField(_("result"), blank=True)
     error = models.TextField(_("cause"), blank=True)
-    turn = models.OneToOneField(Turn, models.SET_NULL, null=True, related_name="run")
-    message = models.OneToOneField(Message, models.SET_NULL, null=True, related_name="run")
+    # It holds a copy of their words, so it goes when their conversations are deleted.
+    turn = models.OneToOneField(Turn, models.CASCADE, null=True, related_name="run")
+    message = models.OneToOneField(Message, models.CASCADE, null=True, related_name="run")
 
     class Meta:
         verbose_name = _("run")

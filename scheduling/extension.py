@@ -7,11 +7,12 @@ from django.utils.translation import gettext as _
 
 from agents.models import Conversation, Message, Person, Turn
 from agents.slash.registry import Command
-from scheduling import api, apply, jobs, runs, slash, tasks, ticks, views
+from scheduling import api, apply, jobs, runs, slash, status, tasks, ticks, views
 from scheduling.tools import TOOLS
 from tools.apply import Section
 from tools.base import Tool
 from tools.hooks import hook
+from tools.status import Status
 
 
 @hook
@@ -61,6 +62,11 @@ def urls() -> list[Any]:
 @hook
 def personal_links() -> list[tuple[str, str]]:
     return [(_("Jobs"), reverse("jobs"))]
+
+
+@hook
+def statuses() -> list[Status]:
+    return list(status.statuses())
 
 
 @hook

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.conversations import tell
-from scheduling import jobs, words
+from agents.conversations import post, tell
+from agents.errors import Refused
+from scheduling import destinations, jobs, words
 from scheduling.models import Job, Run, current_policy
 
 
@@ -54,5 +56,10 @@ def _tell_owner(job: Job, text: str) -> None:
         tell(job.owner_id, text)
 
 
+@transaction.atomic
 def resend(run: Run | None) -> None:
-    pass
+    """Send a stored result again. No model is called."""
+    if not (run and (message := run.message)):
+        raise Refused(_("There is no result to send."), 404)
+    destinations.check_rights(run.job.owner_id, run.chat)
+    post(message.conversation_id, message.text, role=message.role, files=message.files)

@@ -1,11 +1,10 @@
 from celery import shared_task
 from django.db import transaction
-from django.utils import timezone
 
 from agents.conversations import tell
 from agents.models import Person
-from scheduling import clock, ticks, workdays
-from scheduling.models import Job, Policy
+from scheduling import clock, status, ticks, workdays
+from scheduling.models import Policy
 from tools import runtime
 from tools.instant import InstantTask
 
@@ -19,12 +18,8 @@ def tick() -> None:
 
 @shared_task(name=WARN_OF_CALENDAR)
 def warn_of_calendar() -> None:
-    """Tell the superusers, once, of a year without an official calendar. China's notice comes by December."""
-    today = timezone.localdate()
-    year = today.year + (today.month == 12)
-    if not Job.objects.filter(enabled=True, schedule__has_key="days").exists():
-        return
-    if not workdays.calendar().warning(year):
+    """Tell the superusers, once, of a year without an official calendar."""
+    if not (year := status.year_without_calendar()):
         return
     with transaction.atomic():
         policy = Policy.stored()

@@ -85,8 +85,8 @@ class Migration(migrations.Migration):
                 ('error', models.TextField(blank=True, verbose_name='cause')),
                 ('chat', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='agents.chat')),
                 ('job', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='scheduling.job', verbose_name='job')),
-                ('message', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='run', to='agents.message')),
-                ('turn', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='run', to='agents.turn')),
+                ('message', models.OneToOneField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='run', to='agents.message')),
+                ('turn', models.OneToOneField(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='run', to='agents.turn')),
             ],
             options={
                 'verbose_name': 'run',

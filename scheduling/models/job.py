@@ -114,4 +114,5 @@ class Run(models.Model):
 
     @property
     def outcome(self) -> str:
-        return " · ".join(filter(None, (str(self.get_state_display()), self.cause)))
+        state = _("Generated, delivered") if self.delivery else self.get_state_display()
+        return " · ".join(filter(None, (str(state), self.cause)))

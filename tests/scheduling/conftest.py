@@ -6,7 +6,6 @@ from django.utils import timezone
 from scheduling import clock
 from scheduling.models import Job, Run
 from tests.support.waiting import eventually
-from tools import runtime
 
 
 @pytest.fixture
@@ -29,14 +28,14 @@ def add_job():
 
 @pytest.fixture
 def fall_due():
-    """Moves a job's schedule so that it fell due `ago`, ticks, and returns its latest run once that has ended."""
+    """Moves a job's schedule so that it fell due `ago`, starts it, and returns its latest run once that has ended."""
 
     def tick(job, *, wait=True, **ago):
         due = timezone.now() - timedelta(**ago)
         job.refresh_from_db()
         job.schedule["at" if "at" in job.schedule else "anchor"] = due.isoformat()
         Job.objects.filter(pk=job.pk).update(schedule=job.schedule, wake_at=due)
-        runtime.wait_for(clock.tick())
+        clock.start_due()
         if wait:
             eventually(lambda: not job.runs.filter(state=Run.State.RUNNING).exists())
         job.refresh_from_db()

@@ -6,12 +6,11 @@ from django.utils import timezone
 
 from agents.models import Conversation, Fallback, ModelCall, Turn
 from agents.models.conversation import workspace_folder
-from scheduling import clock, tasks
+from scheduling import clock, status, tasks
 from scheduling.models import CalendarDay, Job, Policy, Run
 from tests.support.emulator import Call, Fail, Say
 from tests.support.factories import ChatModelFactory, group
 from tests.support.waiting import eventually
-from tools import runtime
 
 WRITE = Call("write_file", {"path": "a.txt", "content": "x"})
 
@@ -36,7 +35,7 @@ def hold():
 def test_a_reminder_arrives_as_written_and_unread_with_no_model_call(chat, model, add_job, fall_due):
     job = add_job(chat, schedule={"at": "2999-01-01 09:00"})
     assert fall_due(job).delivery == "delivered"
-    runtime.wait_for(clock.tick())
+    clock.start_due()
     assert chat.texts() == ["Drink water"]
     assert chat.user.http.get(chat.path).json()["unread"]
     assert (model.requests, job.wake_at) == ([], None)
@@ -113,7 +112,7 @@ def test_after_days_of_downtime_the_run_within_its_grace_is_still_made(chat, add
 def test_one_due_time_has_one_run_even_if_the_clock_is_set_back(chat, add_job, fall_due):
     job = add_job(chat)
     Job.objects.update(wake_at=fall_due(job).due_at)
-    runtime.wait_for(clock.tick())
+    clock.start_due()
     assert chat.texts() == ["Drink water"]
     assert Job.objects.get(enabled=True).wake_at > timezone.now()
 
@@ -155,6 +154,7 @@ def test_repeated_failures_pause_the_job(chat, model, report, fall_due):
     assert not report.enabled
     assert len(notices := chat.texts("notice")) == 4
     assert "refused the API key" in notices[-1] and "now paused" in notices[-1]
+    assert "1 paused" in next(status.statuses()).text
     assert "Next:" in chat.ask(f"/jobs resume {report.pk}")
     assert fall_due(report).state == "failed" and report.enabled
 
@@ -219,7 +219,8 @@ def test_admins_are_told_once_of_a_year_without_a_calendar(site, add_job, monkey
     chat = site.user("root", admin=True).chat()
     add_job(chat, schedule={"cron": "0 9 * * *", "days": "workdays"})
     for today in (date(2026, 12, 1), date(2089, 12, 1), date(2089, 12, 2)):
-        monkeypatch.setattr(tasks.timezone, "localdate", lambda today=today: today)
+        monkeypatch.setattr(timezone, "localdate", lambda today=today: today)
         tasks.warn_of_calendar()
     (warning,) = chat.texts()
     assert "2090" in warning and Policy.stored().warned_of_year == 2090
+    assert [line.text for line in status.statuses()] == [warning]

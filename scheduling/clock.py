@@ -6,10 +6,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import OperationalError, transaction
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from agents.models.people import current_person
 from scheduling import jobs, outcomes, runs, ticks
 from scheduling.models import Job, Run, current_policy
 from scheduling.schedules import INSTANT, Schedule
@@ -61,7 +60,7 @@ def start_due() -> int:
     )
     # In one order everywhere, so that two workers do not lock each other's conversations.
     for job in sorted(batch, key=lambda job: (job.chat_id, job.wake_at, job.pk)):
-        with current_person(job.owner_id).speaking():
+        with translation.override(job.language):
             try:
                 with transaction.atomic():
                     _wake(job, now)

@@ -1,13 +1,12 @@
 """One run of a job: a reminder's message, or an agent's turn and what it leads to."""
 
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agents import prompts
 from agents.conversations import open_conversation, post
 from agents.errors import Refused
 from agents.models import Attachment, Conversation, Message, Role, Turn
-from agents.models.people import current_person
 from agents.transcript import File, context_part, text_part
 from agents.turns import lifecycle
 from agents.turns.options import Options
@@ -26,7 +25,7 @@ def run_now(job_id: int) -> Run:
         if _is_running(job):
             raise Refused(_("This job is still running."), 409)
         run = Run(job=job, chat=job.chat, due_at=timezone.now())
-        with job.owner.speaking():
+        with translation.override(job.language):
             start(run)
     return run
 
@@ -54,7 +53,12 @@ def _is_running(job: Job) -> bool:
 def _start_turn(run: Run) -> None:
     job, zone = run.job, Schedule.load(run.job.schedule).zone
     conversation = open_conversation(
-        destinations.agent_id_of(run.chat), job.owner_id, run.chat, kind=Conversation.Kind.JOB, title=job.name
+        destinations.agent_id_of(run.chat),
+        job.owner_id,
+        run.chat,
+        kind=Conversation.Kind.JOB,
+        title=job.name,
+        state={"language": job.language},
     )
     # Only what was made for this chat: the job may once have reported in private.
     previous = job.runs.filter(chat=run.chat).exclude(text="").order_by("-due_at").first()
@@ -81,7 +85,7 @@ def finish(conversation: Conversation, turn: Turn, answer: Message) -> None:
     """Called in the transaction that ends a job's turn, so its result is sent exactly once."""
     if not (run := Run.objects.filter(turn=turn, state=Run.State.RUNNING).first()):
         return
-    with jobs.locked(run.job_id) as run.job, current_person(conversation.person_id).speaking():
+    with jobs.locked(run.job_id) as run.job, translation.override(run.job.language):
         try:
             if turn.state != Turn.State.DONE:
                 raise Refused(answer.text)

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
@@ -62,6 +63,12 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def language(self) -> str:
+        """The owner's choice, or else what they spoke where they made the job."""
+        spoken = self.conversation.state.get("language") if self.conversation else ""
+        return self.owner.language or spoken or settings.LANGUAGE_CODE
 
 
 class Run(models.Model):

@@ -74,7 +74,7 @@ def test_files_go_with_the_report(chat, model, report, fall_due):
     fall_due(report)
     (message,) = chat.messages()
     assert message["text"] == "Attached."
-    assert chat.user.http.get(f"/api/attachments/{message['parts'][1]['id']}").text == "a,b"
+    assert chat.user.http.get(f"/api/attachments/{message['parts'][0]['id']}").text == "a,b"
 
 
 def test_a_job_uses_its_own_model(site, chat, model, add_job, fall_due):

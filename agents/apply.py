@@ -110,7 +110,21 @@ class Agents(Section[Agent]):
         "shell_network",
         "shell_unconfined",
     )
-    extra = ("fallbacks", "tools")
+    extra = ("fallbacks", "tools", "skills")
+
+    def assign(self, row: Agent, entry: Entry) -> None:
+        super().assign(row, entry)
+        if "skills" in entry:
+            match entry["skills"]:
+                case "all" | None:
+                    choice, names = "all", []
+                case list(names):
+                    choice = "only"
+                case dict(chosen) if len(chosen) == 1 and chosen.keys() <= {"only", "except"}:
+                    [(choice, names)] = chosen.items()
+                case _:
+                    raise problem("skills", _("Write all, {only: [names]} or {except: [names]}."))
+            row.skill_choice, row.skill_names = choice, "\n".join(map(str, as_list("skills", names)))
 
     def convert(self, field: Any, value: Any) -> Any:
         if field.name in ("shell_paths", "shell_bin") and isinstance(value, list):
@@ -142,9 +156,9 @@ class Agents(Section[Agent]):
             else rule.decision
             for rule in row.toolrule_set.filter(group=None).order_by("tool")
         }
-        return super().dump(row) | {
-            key: value for key, value in (("fallbacks", fallbacks), ("tools", tools)) if value
-        }
+        skills = row.skill_choice != Agent.SkillChoice.ALL and {row.skill_choice: row.listed_skills}
+        extras = {"fallbacks": fallbacks, "tools": tools, "skills": skills}
+        return super().dump(row) | {key: value for key, value in extras.items() if value}
 
 
 class ToolRules(Section[ToolRule]):

@@ -15,6 +15,7 @@ for _name in list(os.environ):
     ):
         del os.environ[_name]
 os.environ |= {"MOZI_HOME": _home, "DATABASE_URL": os.environ.get("MOZI_TEST_DATABASE_URL", "")}
+os.environ |= {"MOZI_USER_SKILLS": f"{_home}/user-skills", "MOZI_SKILL_PATH": "", "MOZI_CLAWHUB_URL": ""}
 
 from mozi_site.settings import *  # noqa: E402, F403
 from mozi_site.settings import DATABASES  # noqa: E402

@@ -1,3 +1,3 @@
-from agents.admin import activity, agents, budgets, mcp, people, plugins, providers
+from agents.admin import activity, agents, budgets, mcp, people, plugins, providers, skills
 
-__all__ = ["activity", "agents", "budgets", "mcp", "people", "plugins", "providers"]
+__all__ = ["activity", "agents", "budgets", "mcp", "people", "plugins", "providers", "skills"]

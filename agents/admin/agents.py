@@ -45,6 +45,7 @@ class AgentAdmin(ModelAdmin):
                 "classes": ["tab"],
             },
         ),
+        (_("Skills"), {"fields": ["skill_choice", "skill_names"], "classes": ["tab"]}),
         (_("Shell"), {"fields": ["shell_network", *HOST_FIELDS], "classes": ["tab"]}),
     ]
 

@@ -4,6 +4,7 @@ from agents.models.extensions import McpGrant, Plugin
 from agents.models.people import Person, Token
 from agents.models.provider import ChatModel, Provider
 from agents.models.records import Approval, AuditEvent, ModelCall, Retention
+from agents.models.skill import Skill, SkillFile, SkillProposal
 from agents.models.turn import Process, Turn
 from agents.models.usage import Budget, HourlyCount, ProviderSeat, Tally
 
@@ -29,6 +30,9 @@ __all__ = [
     "ProviderSeat",
     "Retention",
     "Role",
+    "Skill",
+    "SkillFile",
+    "SkillProposal",
     "Space",
     "Tally",
     "Token",

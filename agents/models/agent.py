@@ -1,3 +1,5 @@
+import re
+
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -24,6 +26,11 @@ def validate_paths(text: str) -> None:
 
 
 class Agent(models.Model):
+    class SkillChoice(models.TextChoices):
+        ALL = "all", _("All skills")
+        ONLY = "only", _("Only those listed")
+        EXCEPT = "except", _("All except those listed")
+
     name = models.CharField(_("name"), max_length=64, unique=True, validators=[validate_name])
     description = models.CharField(
         _("description"), max_length=200, blank=True, help_text=_("Shown in WebChat.")
@@ -72,6 +79,12 @@ class Agent(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(8760)],
         help_text=_("An approval that nobody has decided by then is denied."),
     )
+    skill_choice = models.CharField(
+        _("skills"), max_length=6, choices=SkillChoice, default=SkillChoice.ALL.value
+    )
+    skill_names = models.TextField(
+        _("listed skills"), blank=True, help_text=_("One on each line: a name, or a pattern such as ros-*.")
+    )
     shell_paths = models.TextField(
         _("extra read-only paths"), blank=True, validators=[validate_paths], help_text=_("One on each line.")
     )
@@ -95,6 +108,10 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def listed_skills(self) -> list[str]:
+        return [name.strip() for name in re.split("[\n,，]", self.skill_names) if name.strip()]
 
     def permitted(self, mode: str) -> str:
         """The mode, or the freest one that this agent allows."""

@@ -51,6 +51,13 @@ def _if_present(path: str | Path) -> list[tuple[Path, Path]]:
     return [(Path(path).resolve(), Path(os.path.abspath(path)))] if os.path.exists(path) else []
 
 
+def is_visible(path: str, options: SandboxOptions) -> bool:
+    """Whether a sandbox can open this path of the host, which may be a link to somewhere that it cannot see."""
+    extra = [pair for each in (*options.read_only_paths, *options.extra_path) for pair in _if_present(each)]
+    real = Path(path).resolve()
+    return any(real.is_relative_to(source) for source, _place in (*_base()[1], *extra))
+
+
 def mounts(folder: Folder, options: SandboxOptions) -> list[str]:
     fixed, visible = _base()
     extra = (*options.read_only_paths, *options.extra_path, *(_CERTIFICATES if options.network else ()))

@@ -1,0 +1,1 @@
+"""Skills: instructions, with their files, that an agent loads when a task calls for them."""

@@ -59,12 +59,13 @@ class Runner:
             self._backlog.add(queue)
 
     def _has_room(self, queue: str) -> bool:
+        slots: int = settings.TURN_SLOTS
         if queue != CHAT and CHAT in self._queues:
             # Half the slots are kept for chat, so that a batch of jobs never delays a person.
             taken = sum(slot.queue != CHAT for slot in self._slots.values())
-            if taken >= max(1, settings.TURN_SLOTS // 2):
+            if taken >= max(1, slots // 2):
                 return False
-        return len(self._slots) < settings.TURN_SLOTS
+        return len(self._slots) < slots
 
     async def serve(self) -> None:
         """Sweep and listen until cancelled, then drain."""

@@ -35,7 +35,8 @@ def covering(person_id: int, agent_id: int) -> list[Budget]:
 def tally(budget: Budget, person_id: int) -> Tally:
     holder = person_id if budget.each_person else 0
     place = {"budget": budget, "start": budget.start, "holder": holder}
-    return Tally.objects.get_or_create(**place, defaults={"spent": partial(_add_up, budget, holder)})[0]
+    start_from: dict[str, Any] = {"spent": partial(_add_up, budget, holder)}
+    return Tally.objects.get_or_create(**place, defaults=start_from)[0]
 
 
 def _add_up(budget: Budget, holder: int) -> Decimal:
@@ -88,7 +89,7 @@ def _warn(budget: Budget, person_id: int, spent: Decimal) -> None:
 def warning() -> str:
     """Names the models that a budget covers but cannot count."""
     agent_ids = {budget.agent_id for budget in _all()}
-    agents = Agent.objects.all() if None in agent_ids else Agent.objects.filter(pk__in=agent_ids)
+    agents = Agent.objects.all() if None in agent_ids else Agent.objects.filter(pk__in=filter(None, agent_ids))
     used = Q(pk__in=agents.values("model")) | Q(pk__in=agents.values("fallbacks__model"))
     unpriced = ChatModel.objects.filter(used, Q(input_price=None) | Q(output_price=None)).select_related(
         "provider"

@@ -1,3 +1,4 @@
+from functools import cache
 from typing import Any
 from uuid import UUID
 from zoneinfo import available_timezones
@@ -21,6 +22,13 @@ from bots.webchat import access
 from bots.webchat.schemas import BotOut
 
 
+@cache
+def _modules() -> list[str]:
+    """Named in the page, so that the browser need not discover them one import at a time."""
+    folder = "mozi/webchat"
+    return [f"{folder}/{path.name}" for path in (settings.ASSETS / "static" / folder).glob("*.js")]
+
+
 @never_cache
 @ensure_csrf_cookie
 def webchat(request: HttpRequest, conversation_id: UUID | None = None) -> HttpResponse:
@@ -38,7 +46,7 @@ def webchat(request: HttpRequest, conversation_id: UUID | None = None) -> HttpRe
         "maxFiles": attachments.MAX_PER_MESSAGE,
         "pictureTypes": sorted(attachments.PICTURE_TYPES),
     }
-    return render(request, "webchat/index.html", {"setup": setup})
+    return render(request, "webchat/index.html", {"setup": setup, "modules": _modules()})
 
 
 def _languages() -> list[tuple[str, str]]:

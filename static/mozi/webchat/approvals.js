@@ -20,7 +20,8 @@ export function approvalCard(approval) {
   heading.append(h("b", {}, format(gettext("%(requester)s asks to run %(tool)s"), approval)), h("small", {}, `#${approval.id}`));
   const choices = h("fieldset.row");
   const choice = (selector, label, answer) => {
-    const onclick = async () => {
+    const onclick = async (event) => {
+      if (event.detail > 1) return; // the second click of a double one may land on the next card
       choices.disabled = true;
       await api("POST", `approvals/${approval.id}`, answer).catch(report);
       choices.disabled = false;

@@ -5,6 +5,9 @@ const MAX_HIGHLIGHTED = 40_000;
 const DIFF_LINES = { "+": ".added", "-": ".removed", "@": ".hunk" };
 let highlighter;
 
+/** Spell out the characters that reorder text, so that an approver reads what would run. */
+const unmasked = (text) => text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+
 export function codeBlock(text, language = "", { label = language, highlight = true } = {}) {
   const code = h("code", {}, language === "diff" ? diffLines(text) : text);
   if (highlight && language && language !== "diff" && text.length <= MAX_HIGHLIGHTED) colour(code, text, language);
@@ -21,7 +24,7 @@ async function colour(code, text, language) {
 function diffLines(text) {
   const lines = h("span.diff");
   let previous;
-  for (const line of text.replace(/\n$/, "").split("\n")) {
+  for (const line of unmasked(text).replace(/\n$/, "").split("\n")) {
     const kind = DIFF_LINES[line[0]] ?? "";
     if (kind !== previous) lines.append(h(`span${kind}`));
     lines.lastChild.append(`${line}\n`);
@@ -33,6 +36,6 @@ function diffLines(text) {
 /** Every argument of a tool call, whole. Strings are shown as they are, not escaped. */
 export function argumentList(values) {
   const text = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-  const pairs = Object.entries(values).flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, text(value))]);
+  const pairs = Object.entries(values).flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, unmasked(text(value)))]);
   return h("dl.arguments", {}, pairs);
 }

@@ -157,7 +157,8 @@ $("composer").addEventListener("submit", (event) => {
   box.focus();
   send();
 });
-$("stop").addEventListener("click", () => {
+$("stop").addEventListener("click", (event) => {
+  if (event.detail > 1) return; // a double click on Send, whose place this button takes
   conversation.stop().catch(report);
   if (!touchOnly.matches) box.focus();
 });

@@ -63,6 +63,7 @@ export class Conversation extends EventTarget {
     for (let tries = 1; ; tries++) {
       try {
         await api("POST", `${this.path}/messages`, message);
+        this.#heardAt = performance.now();
         return void this.sync();
       } catch (error) {
         if (tries === 3 || (error.status && error.status < 500)) throw error;
@@ -157,7 +158,8 @@ export class Conversation extends EventTarget {
       this.steps.push((step = { turn: event.turn, thinking: "", text: "", ended: false }));
     }
     step[event.type === "delta" ? "text" : "thinking"] += event.text;
-    if (!sameTurn) this.sync(); // another tab, or a job, may have started it
+    // Another tab, or a job, may have started it.
+    if (!sameTurn && !this.messages.some((message) => message.turn === event.turn)) this.sync();
     this.#emit("streamed");
   }
 

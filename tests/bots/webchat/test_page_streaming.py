@@ -147,7 +147,9 @@ def test_markdown_built_a_character_at_a_time_is_the_same_and_keeps_its_earlier_
         """async (text) => {
             const { GrowingMarkdown, markdown } = await import("/static/mozi/webchat/markdown.js");
             const first = markdown(text);
-            while (!first.querySelector("math") || !first.querySelector(".hljs-keyword")) await new Promise(requestAnimationFrame);
+            for (const loadedLater of ["math", ".hljs-keyword"]) {
+                while (!first.querySelector(loadedLater)) await new Promise(requestAnimationFrame);
+            }
             const growing = new GrowingMarkdown();
             let heading;
             for (let end = 1; end <= text.length; end++) {

@@ -76,6 +76,12 @@ def test_an_approval_shows_its_diff_and_is_decided_by_button(li, model, log_in):
     assert sorted(path.name for path in workspace().glob("*.txt")) == ["also.txt", "yes.txt"]
 
 
+def test_an_approval_shows_characters_that_would_reorder_it(li, model, log_in):
+    model.script(Say(calls=[Call("write_file", {"path": "a.txt", "content": "safe\u202e"})]))
+    say(page := log_in(li, f"/c/{li.chat().id}"), "write")
+    expect(page.locator("#messages .added").last).to_contain_text(r"+safe\u202e")
+
+
 def test_an_approver_decides_from_the_list(site, li, model, log_in):
     site.agent.toolrule_set.create(tool="write_file", decision="ask", approvers=group("leads"))
     page = log_in(site.user("wang", groups=["leads"]))

@@ -24,6 +24,7 @@ from tools.runtime import db
 log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 1.0  # an answer that is ready by then is one message, and costs one call
+PLACEHOLDER_SECONDS = 0.9
 LONGEST_WATCH_SECONDS = 3600
 _CLOSING_MARGIN = 10
 _HINTS_SHOWN = 8
@@ -43,12 +44,13 @@ class Watcher:
         self._hinted = 0
         self._stream: dict[str, Any] | None = None
         self._waits = False
+        self._started = time.monotonic()
         self.ended = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
     async def _run(self) -> None:
         listening = asyncio.create_task(self._listen())
-        started, pause = time.monotonic(), QUIET_SECONDS
+        started, pause = self._started, QUIET_SECONDS
         try:
             while not await self._ends_within(pause) and time.monotonic() - started < LONGEST_WATCH_SECONDS:
                 pause = self._limits.stream_interval
@@ -115,6 +117,8 @@ class Watcher:
                 await db(deliveries.reply, self._inbound, "\n\n".join(dict.fromkeys(fresh)))
             return
         markdown = "\n\n".join([*self._hints[-_HINTS_SHOWN:], self._text[: self._limits.size]])
+        if self._limits.placeholder and time.monotonic() - self._started > PLACEHOLDER_SECONDS:
+            markdown = markdown or self._shown or _("Working on it…")
         pieces = (
             await asyncio.to_thread(Planner(self._adapter, self._limits).pieces, markdown) if markdown else []
         )

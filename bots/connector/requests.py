@@ -8,8 +8,9 @@ from django.http import HttpRequest, HttpResponse, HttpResponseNotFound
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
+from bots.connector import status
 from bots.connector.link import passing_adapter
-from bots.models import Bot
+from bots.models import Bot, Connection
 from bots.models.bot import platform_bots
 from bots.platforms.errors import PlatformError
 from tools import runtime
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_CALLBACK_BYTES = 1024 * 1024
 CHECK_SECONDS = 40
+RECONNECT_SECONDS = 5
 
 
 @csrf_exempt
@@ -39,6 +41,8 @@ def callback(request: HttpRequest, name: str) -> HttpResponse:
 
 async def check(bot: Bot) -> list[str]:
     """What is wrong with a bot's credentials or permissions."""
+    if bot.declared and bot.declared.exclusive and (live := await _live_problems(bot)) is not None:
+        return live
     try:
         async with asyncio.timeout(CHECK_SECONDS), passing_adapter(bot) as adapter:
             problems = await adapter.check()
@@ -47,3 +51,19 @@ async def check(bot: Bot) -> list[str]:
     except TimeoutError:
         problems = [_("The platform did not answer in time.")]
     return [redact(problem) for problem in problems]
+
+
+async def _live_problems(bot: Bot) -> list[str] | None:
+    """None if no process has the bot. One that has just been edited gets a moment to reconnect."""
+    for _look in range(RECONNECT_SECONDS * 10):
+        connection = await runtime.db(status.current, bot)
+        match connection.status:
+            case Connection.Status.OFF:
+                return None
+            case Connection.Status.ONLINE:
+                return []
+            case Connection.Status.WAITING:
+                return [connection.instructions]
+        await asyncio.sleep(0.1)
+    is_down = connection.status == Connection.Status.DOWN
+    return [connection.error if is_down else _("The platform did not answer in time.")]

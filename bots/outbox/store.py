@@ -81,6 +81,9 @@ def store_plan(
         found := origin.select_for_update().values_list("replies", flat=True)
     ):
         used = found[0]
+        unsent = [part.sequence for part in work.parts if part.sequence] if delivery.planned else []
+        if unsent and unsent[-1] == used:  # a refused form gives its numbers back
+            used -= len(unsent)
         budget = max(limits.reply_budget - used, 0)
     contents = planner.within(contents, budget, source)
     if (

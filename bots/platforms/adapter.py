@@ -27,6 +27,7 @@ class Limits:
     buttons: bool = False
     stream_seconds: float = 0  # how long a stream may stay open; 0 for no streaming
     stream_interval: float = 0.7
+    placeholder: bool = False  # it has no other sign of arrival, so a stream opens before there is text
     hints: bool = True  # whether tool hints may be sent as messages of their own
 
 

@@ -40,4 +40,5 @@ class Platform:
     account: str = ""  # the field that names the account, which two enabled bots may not share
     vouches: bool = False  # it says whether a sender belongs to the organisation
     callback: bool = False  # it sends HTTP requests to /bots/NAME/callback
+    exclusive: bool = False  # a second connection would displace the first, so Test reports on that one
     actions: Sequence[Action] = ()

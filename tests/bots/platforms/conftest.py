@@ -1,6 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
+from django.core.management import call_command
 
 from bots.connector import progress, service
 from bots.inbox import media
@@ -12,11 +13,15 @@ from tests.support.platforms.base import fresh
 from tests.support.waiting import eventually
 
 
+def abilities_of(kind):
+    return kind.abilities | ({"credentials"} if kind.wrong_settings else set())
+
+
 def pytest_generate_tests(metafunc):
     """A test that takes `kind`, or `platform`, runs on every emulator that has the abilities it `needs`."""
     if "kind" in metafunc.fixturenames:
         needs = {ability for mark in metafunc.definition.iter_markers("needs") for ability in mark.args}
-        able = [kind for kind in EMULATORS if needs <= kind.abilities]
+        able = [kind for kind in EMULATORS if needs <= abilities_of(kind)]
         metafunc.parametrize("kind", able, ids=[kind.platform for kind in able])
 
 
@@ -25,6 +30,7 @@ def short_pauses(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_RETRY_SECONDS", 0.02)
     monkeypatch.setattr(media, "RETRY_SECONDS", (0.01, 0.01))
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(progress, "PLACEHOLDER_SECONDS", 3600)
     monkeypatch.setattr(service, "LOOK_SECONDS", 0.5)
 
 
@@ -50,7 +56,9 @@ def add_bot(emulate, site):
             **{"agent": "mozi", "platform": kind.platform, "allow_from": listed} | emulator.settings | fields
         )
         emulator.bot = Bot.objects.get(name=emulator.bot_name)
-        eventually(lambda: emulator.connected or not wait)
+        if wait:
+            emulator.set_up(call_command)
+            eventually(lambda: emulator.connected)
         return emulator
 
     return add

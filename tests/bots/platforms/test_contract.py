@@ -333,6 +333,7 @@ def test_stopping_one_bot_leaves_the_other_connected(add_bot, kind):
     assert second.connections == 1 and status.current(first.bot).status == "off"
 
 
+@needs("credentials")
 def test_wrong_credentials_are_named_and_mending_them_takes_effect(add_bot, kind):
     platform = add_bot(kind, wait=False, **kind.wrong_settings)
     assert runtime.wait_for(requests.check(platform.bot))
@@ -352,7 +353,9 @@ def test_one_turn_and_one_reply_across_a_kill(emulate, kind, installation, model
         "allow_from": [platform.sender_id("li")],
     }
     installation.configure(model, bots=[bot | platform.settings])
+    installation.environment |= platform.environment
     installation.start()
+    platform.set_up(installation.run)
     model.script(Say("The one answer.", hold=hold), Say("The one answer."), Say("The end."))
     said = platform.deliver(Said("hello"))
     eventually(lambda: model.requests)

@@ -72,6 +72,9 @@ class Emulator:
     streaming_settings = {}  # what switches streaming on
     wrong_settings = {}  # what makes the credentials wrong
 
+    environment = {}  # what a server needs to reach it
+    bot = None  # its row, when the server runs inside the test
+
     def __init__(self):
         self.shown = []
         self.reactions = []  # ids of the messages that got a reaction or a typing sign
@@ -99,12 +102,15 @@ class Emulator:
         """Whether a message pushed now would reach the bot."""
         raise NotImplementedError
 
+    def set_up(self, run):
+        """Whatever an admin must do once the bot is running. `run(*arguments)` runs a mozi command."""
+
     def sender_id(self, name):
         """What allow_from lists for this person."""
         raise NotImplementedError
 
     def push(self, said):
-        """Deliver the message, and add to `said.acks` when it is acknowledged (at once, without acks)."""
+        """Deliver the message, and add to `said.acks` when it is acknowledged (or `confirm_stored`)."""
         raise NotImplementedError
 
     def push_garbage(self):
@@ -122,6 +128,12 @@ class Emulator:
     def click(self, shown, label, sender):
         """Press a button, and return once the bot has acknowledged it (the ability "buttons")."""
         raise NotImplementedError
+
+    def confirm_stored(self, said, external_id):
+        """In place of an acknowledgement, on a platform that takes none."""
+        if self.bot:
+            eventually(lambda: self.bot.inbound.filter(external_id=external_id).exists())
+        said.acks += 1
 
     def say(self, text="", **details):
         return self.deliver(Said(text, **details))

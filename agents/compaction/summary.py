@@ -22,6 +22,8 @@ async def summarise(
 ) -> str:
     """The earlier summary, brought up to date with these rows, in calls of about `limit` tokens at most."""
     lines = [line for row in rows for part in row.entry.parts if (line := _line(row.role, part))]
+    if not lines and tokens.in_text(conversation.summary) <= cap:
+        return conversation.summary
     batch = max(int(limit * 0.8) - cap, MIN_BATCH_TOKENS)
     while True:
         summary = tokens.cut_text(conversation.summary, max(cap, batch // 2))

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agents import prompts
-from agents.conversations import locked, post, set_state
+from agents.conversations import active_turn, idle, locked, post, set_state
 from agents.errors import Refused
 from agents.hooks import hooks
 from agents.models import Conversation, ModelCall, Role, Turn
@@ -83,9 +83,10 @@ def _overspent(conversation: Conversation, goal: Goal) -> str:
 
 
 def command(call: Invocation) -> str:
-    with locked(call.conversation.pk) as conversation:
-        if call.arguments and call.arguments.lower() not in _ENDINGS:
+    if call.arguments and call.arguments.lower() not in _ENDINGS:
+        with idle(call.conversation.pk) as conversation:
             return _begin(conversation, _parse(call.arguments))
+    with locked(call.conversation.pk) as conversation:
         if not (goal := conversation.state.get(GOAL)):
             return _("There is no goal. Set one with `/goal CONDITION`.")
         if call.arguments:
@@ -113,7 +114,9 @@ def _begin(conversation: Conversation, goal: Goal) -> str:
 
 def _start_turn(conversation: Conversation, goal: Goal) -> None:
     conversation.state = set_state(conversation.pk, GOAL, goal).state
-    lifecycle.start_turn(conversation, [text_part(prompts.render("goal", goal=goal))], role=Role.CONTEXT)
+    # A message that came late has a turn already. A prompt left waiting behind it would outlive /stop.
+    if not active_turn(conversation.pk):
+        lifecycle.start_turn(conversation, [text_part(prompts.render("goal", goal=goal))], role=Role.CONTEXT)
 
 
 @tool(risk=Risk.LOW, read_only=True)

@@ -67,7 +67,7 @@ class Scan:
         self._started = time.time_ns()
         self.stamps: dict[str, tuple[int, ...]] = {}
         self._watch(root / path)
-        self.skills = self._distinct(self._walk(root, path, 0)) if (root / path).is_dir() else []
+        self.skills = self._distinct(self._walk(root, path, 0)) if os.path.isdir(root / path) else []
 
     def is_stale(self) -> bool:
         # A change in the same tick of the file system's clock as the one before leaves the same stamp.

@@ -114,6 +114,22 @@ def test_one_long_turn_keeps_its_request_and_sees_each_new_result(site, li, text
     assert_calls_kept_their_results(window)
 
 
+@pytest.mark.parametrize("wire", ["anthropic", "responses"])
+def test_signed_thinking_does_not_outlive_the_history_that_it_signed(site, li, model, wire):
+    site.provider.wire = wire
+    site.provider.save()
+    steps = count()
+
+    def answer(request):
+        calls = [dumps(ENGLISH, 6000)] if next(steps) % 12 < 11 else []
+        return Say("" if calls else "Noted.", calls, thinking="Let me think. " * 20)
+
+    window = Window(site, answer=answer)
+    talk(li.chat(), 3)
+    assert window.summaries and {request.wire for request in model.requests} == {wire}
+    assert not window.refused and not any(request.rejection for request in model.requests)
+
+
 def test_old_results_are_trimmed_without_a_model_call(site, li):
     window = Window(
         site, answer=lambda r: Say("Noted.") if r.tool_results else Say(calls=[dumps(ENGLISH, 5000)])

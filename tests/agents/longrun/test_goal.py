@@ -80,6 +80,19 @@ def test_a_bad_goal_starts_nothing(li, words):
     assert not Turn.objects.exists()
 
 
+def test_a_message_during_a_goal_is_answered_and_the_goal_goes_on(li, model):
+    model.script(Say("One and more.", hold=(hold := threading.Event())), Say("Blue."), finish(), Say("Done."))
+    chat = li.chat()
+    chat.post("/goal paint it")
+    eventually(lambda: model.requests)
+    chat.post("Which colour?")
+    hold.set()
+    assert "The goal is met" in ending(chat)
+    assert (
+        "Which colour?" in model.requests[1].last_user_text and "paint it" in model.requests[2].last_user_text
+    )
+
+
 def test_a_goal_survives_a_kill(installation, model):
     installation.configure(model)
     model.script(Say("One."), Say("Cut short.", hold=threading.Event()), Say("Two."), finish(), Say("Three."))

@@ -158,7 +158,7 @@ def _fields(head: str, warnings: list[StrOrPromise]) -> dict[str, Any]:
         fields = {key: _field(key, text, warnings) for key, text in raw.items()}
     # To YAML, "issue #12" ends in a comment and "[beta]" is a list.
     if (typed := raw.get("description", "").strip()) and typed[0] not in "\"'>|#":
-        fields["description"] = re.sub(r"\n#.*", "", typed)
+        fields["description"] = re.split(r"\n(?:#|[^\s:]+:)", typed)[0]
     return fields
 
 

@@ -20,7 +20,8 @@ ROUNDS, TURNS = 6, 25
 SEED = """
 from agents.models import Conversation, Message, Turn
 conversation = Conversation.objects.get(pk={id!r})
-turns = Turn.objects.bulk_create(Turn(conversation=conversation, state="done", active=False) for _ in range({count} // 2))
+turns = [Turn(conversation=conversation, state="done", active=False) for _ in range({count} // 2)]
+Turn.objects.bulk_create(turns)
 Message.objects.bulk_create(
     Message(
         conversation=conversation, position=n + 1, turn=turns[n // 2], role=("user", "assistant")[n % 2], text=text,

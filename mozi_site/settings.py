@@ -39,6 +39,7 @@ MOZI_APPS = [
     "mozi_site",
     "scheduling",
     "bots",
+    "memory",
     "agents",
     "tools",
 ]

@@ -2,6 +2,7 @@
 
 import re
 
+from memory.models import MemorySettings
 from tests.support.emulator import Fail, Say
 
 SUMMARY_PROMPT = "Summarise a conversation"
@@ -27,6 +28,7 @@ class Window:
         site.agent.model.context_window = stated or tokens
         site.agent.model.save()
         site.change_agent(messages_per_minute=0)
+        MemorySettings.objects.update_or_create(agent=site.agent, defaults={"consolidate": False})
         self.tokens, self.answer, self.model = {"big": tokens}, answer, site.model
         self.summarise = lambda request: Say(f"Summary {len(self.summaries)}. " + "Things were said. " * 40)
         self.refused, self.summaries, self.steps = [], [], []

@@ -1,0 +1,3 @@
+from memory.admin import knowledge, memories
+
+__all__ = ["knowledge", "memories"]

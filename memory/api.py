@@ -1,0 +1,155 @@
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpRequest, JsonResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from ninja import File, Query, Router, Schema, UploadedFile
+from ninja.pagination import LimitOffsetPagination, paginate
+
+from agents.api.auth import caller
+from agents.attachments import check_size
+from agents.conversations import space_for
+from agents.errors import Refused
+from agents.models import Agent, Person, Space
+from agents.profile import profile_of
+from memory import memories
+from memory.knowledge import documents
+from memory.models import Collection, Document, Memory
+from memory.search import hybrid, lexical
+from tools import configuration
+from tools.text import storable
+
+router = Router(tags=["memory"])
+
+
+class MemoryIn(Schema):
+    agent: str
+    text: str
+    tags: list[str] | None = None
+    at: datetime | None = None
+    pinned: bool = False
+
+
+class MemoryChange(Schema):
+    text: str | None = None
+    tags: list[str] | None = None
+    pinned: bool | None = None
+
+
+class Created(Schema):
+    id: int
+
+
+class MemoryOut(Schema):
+    id: int
+    text: str
+    tags: list[str]
+    at: datetime
+    pinned: bool
+    shared: bool
+
+
+class Memories(Schema):
+    items: list[MemoryOut]
+    count: int
+
+
+class DocumentOut(Schema):
+    id: int
+    name: str
+    state: str
+    status: str
+
+    @staticmethod
+    def resolve_state(document: Document) -> str:
+        return document.newest.state
+
+    @staticmethod
+    def resolve_status(document: Document) -> str:
+        return documents.status(document)
+
+
+@configuration.cached
+def _agent_ids() -> dict[str, int]:
+    return dict(Agent.objects.values_list("name", "pk"))
+
+
+def _agent_id(person: Person, name: str) -> int:
+    agent_id = _agent_ids().get(name)
+    if agent_id is None or not profile_of(agent_id).admits(person):
+        raise Refused(_("There is no agent named “%(name)s” that you may use.") % {"name": name[:100]}, 404)
+    return agent_id
+
+
+def _own(request: HttpRequest, memory_id: int) -> Memory:
+    return get_object_or_404(memories.of_person(caller(request)), pk=memory_id)
+
+
+@router.post("/memories", response=Created)
+def store_memory(request: HttpRequest, given: MemoryIn) -> Memory:
+    """Store a memory in the caller's own space. A time without an offset is in the caller's zone."""
+    person = caller(request)
+    space = space_for(_agent_id(person, given.agent), person.pk)
+    at = given.at or timezone.now()
+    memory = Memory(
+        agent_id=space.agent_id, space=space, text=given.text, tags=given.tags or [], pinned=given.pinned
+    )
+    return memories.save(memory, at=at if at.tzinfo else at.replace(tzinfo=person.zone))
+
+
+@router.get("/memories", response=Memories)
+def list_memories(
+    request: HttpRequest, agent: str, page: Query[LimitOffsetPagination.Input], q: str = "", tag: str = ""
+) -> Any:
+    """The caller's memories and the agent's shared ones: the best match first or, without `q`, the newest."""
+    person = caller(request)
+    agent_id = _agent_id(person, agent)
+    space_id = Space.objects.filter(agent=agent_id, person=person).values_list("pk", flat=True).first()
+    shelves, wanted = memories.shelves(agent_id, space_id), slice(page.offset, page.offset + page.limit)
+    rows = memories.tagged(Memory.objects.all(), storable(tag)) if tag else Memory.objects.all()
+    if q.strip():
+        query = memories.query_from_view(agent_id, person.pk, storable(q))
+        ids = hybrid.rank(Memory, shelves, query, min(max(wanted.stop, lexical.CANDIDATES), 2000))
+        if tag:
+            kept = set(rows.filter(pk__in=ids).values_list("pk", flat=True))
+            ids = [pk for pk in ids if pk in kept]
+        count, ids = len(ids), ids[wanted]
+    else:
+        listed = rows.filter(shelf__in=shelves).order_by("-at", "-pk").values_list("pk", flat=True)
+        count, ids = listed.count(), list(listed[wanted])
+    return JsonResponse(
+        {"items": memories.describe(ids), "count": count}
+    )  # checking each item would double the time
+
+
+@router.patch("/memories/{int:memory_id}", response=Created)
+def change_memory(request: HttpRequest, memory_id: int, change: MemoryChange) -> Memory:
+    return memories.save(_own(request, memory_id), **change.model_dump(exclude_none=True))
+
+
+@router.delete("/memories/{int:memory_id}", response={204: None})
+def delete_memory(request: HttpRequest, memory_id: int) -> None:
+    """When this answers, no model is sent the memory again, and none can find it."""
+    memories.forget_from_view(Memory.objects.filter(pk=_own(request, memory_id).pk))
+
+
+def _collection(request: HttpRequest, name: str, *permissions: str) -> Collection:
+    if not caller(request).has_perms([f"memory.{permission}_document" for permission in permissions]):
+        raise Refused(_("Only an admin can manage documents."), 403)
+    return get_object_or_404(Collection, name=storable(name))
+
+
+@router.post("/collections/{name}/documents", response={202: DocumentOut}, tags=["knowledge"])
+def upload_document(request: HttpRequest, name: str, file: File[UploadedFile]) -> Document:
+    """A file with the name of a document replaces it."""
+    collection = _collection(request, name, "add", "change")
+    check_size(file.size or 0)
+    return documents.upload(collection, file.name or "document", file.read())
+
+
+@router.get("/collections/{name}/documents", response=list[DocumentOut], tags=["knowledge"])
+@paginate
+def list_documents(request: HttpRequest, name: str) -> Any:
+    return _collection(request, name, "view").documents.prefetch_related("editions").order_by("name")

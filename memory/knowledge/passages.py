@@ -1,0 +1,91 @@
+"""Cuts a document into passages. It runs in a child process, and so imports no Django."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memory.search import words
+from tools.documents import markup, reader
+from tools.documents.errors import DocumentError
+
+PASSAGE_CHARACTERS, OVERLAP = 900, 100
+MAX_PASSAGES = 100_000
+
+_HEADING_OR_CODE = re.compile(r"^```.*?^```|^#{1,6}[ \t]+([^\n]+)", re.MULTILINE | re.DOTALL)
+_CELL = re.compile(r"[^,;\t|]*\w[^,;\t|]*")
+_UNSEEN = "//head | //script | //style | //svg | //template | //img"
+
+
+class Piece(NamedTuple):
+    place: str
+    text: str
+    terms: str
+
+
+def pieces(text: str) -> list[str]:
+    """Cut at paragraphs where possible, else at lines, sentences or words."""
+    if len(text) <= PASSAGE_CHARACTERS:
+        return [text.strip()] if text.strip() else []
+    from semantic_text_splitter import TextSplitter
+
+    return TextSplitter((PASSAGE_CHARACTERS // 2, PASSAGE_CHARACTERS), OVERLAP).chunks(text)
+
+
+def split(name: str, data: bytes) -> tuple[list[Piece], list[int]]:
+    """The passages, and the pages that are only pictures. Raises DocumentError."""
+    stem, _, suffix = name.lower().rpartition(".")
+    pages, found = reader.parse(data), list[Piece]()
+    for page in pages:
+        if page.label.startswith("Sheet") or (suffix in ("csv", "tsv") and not page.label):
+            cut = [(page.label, text) for text in _table(page.text)]
+        elif page.label:  # PDFium marks a hyphen at the end of a line with a control code
+            cut = [(page.label, text) for text in pieces(re.sub("[\x02\ufffe]", "-", page.text))]
+        elif suffix in ("html", "htm", "xhtml") or page.text[:500].lstrip().lower().startswith(
+            "<!doctype html"
+        ):
+            cut = list(_sections(_visible(page.text)))
+        else:
+            cut = list(_sections(page.text))
+        if len(found) + len(cut) > MAX_PASSAGES:
+            raise DocumentError(
+                f"The document has more than {MAX_PASSAGES:,} passages. Split it into several"
+            )
+        for place, text in cut:
+            about = f"{stem or suffix} {'' if page.label.startswith('Page') else place}"
+            found.append(Piece(place[:200], text, " ".join(words.terms(f"{about} {text}"))))
+    if not found:
+        raise DocumentError("The document has no text")
+    return found, [page.number or 0 for page in pages if page.label.startswith("Page") and not page.text]
+
+
+def _visible(page: str) -> str:
+    import lxml.html
+
+    tree = lxml.html.document_fromstring(page.encode() + b"<p>", lxml.html.HTMLParser(encoding="utf-8"))
+    for unseen in tree.xpath(_UNSEEN):
+        unseen.drop_tree()
+    return markup.markdown(lxml.html.tostring(tree, encoding="unicode"))
+
+
+def _sections(text: str) -> Iterator[tuple[str, str]]:
+    headings = [found for found in _HEADING_OR_CODE.finditer(text) if found[1]]
+    starts = [0, *(heading.start() for heading in headings), len(text)]
+    titles = ["", *(heading[1].strip("# ") for heading in headings)]
+    carried = ""
+    for title, start, end in zip(titles, starts, starts[1:], strict=False):
+        section = text[start:end]
+        if title and "\n" not in section.strip() and end < len(text):
+            carried += section  # a heading with nothing under it goes with the next
+        else:
+            yield from ((title, piece) for piece in pieces(carried + section))
+            carried = ""
+
+
+def _table(text: str) -> Iterator[str]:
+    """Whole rows, each passage under the header: the fullest of the first rows, as a title may come above it."""
+    rows = [row for row in text.split("\n") if _CELL.search(row)]
+    widths = [len(_CELL.findall(row)) for row in rows[:10]]
+    at = next((n for n, width in enumerate(widths) if width > max(widths) / 2), 0)
+    header = "".join(rows[at : at + 1])[:PASSAGE_CHARACTERS]
+    for number, piece in enumerate(pieces("\n".join(rows))):
+        yield f"{header}\n{piece}" if number else piece

@@ -1,0 +1,140 @@
+"""BM25 over the full-text index, with context from neighbouring entries. Its work is bounded at any size."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from django.db import connection
+
+from memory.search import dates, fulltext, words
+
+QUERY_CHARACTERS = 2000
+MAX_TERMS = 48
+POSTINGS = 1000  # read for each term; a term with more is "common"
+CANDIDATES = 50
+K1, B = 1.2, 0.4
+CHARACTER_WEIGHT = 0.4  # one Chinese character says less than a word
+BORROWED = {-2: 0.4, -1: 0.6, 1: 0.4, 2: 0.2}  # how much a word counts when it is this many entries away
+LABEL_BOOST = 1.5
+
+
+class Match(Enum):
+    """Which rows may be given."""
+
+    NEARBY = auto()  # also those beside a match
+    DIRECT = auto()  # only those that hold a telling term of the query
+    WORDS = auto()  # and a few stray Chinese characters are not enough
+
+
+class Row(NamedTuple):
+    id: int
+    shelf: str
+    position: int
+    run: int
+    label: str
+    tokens: str
+
+
+def rank(table: str, shelves: Sequence[str], query: str, limit: int, match: Match) -> list[int]:
+    """Ids, best first."""
+    query = query[:QUERY_CHARACTERS]
+    wanted = words.telling_terms(query)
+    if not wanted and match is Match.NEARBY:
+        wanted = list(dict.fromkeys(words.terms(query)))
+    wanted = [*sorted(wanted, key=words.is_character)[:MAX_TERMS], *dates.named_in(query)]
+    if not wanted or not shelves:
+        return []
+    weights, candidates = _candidates(table, shelves, wanted, max(limit, CANDIDATES))
+    least = sum(map(words.is_character, wanted)) / 2 if match is Match.WORDS else 0
+
+    def qualifies(held: Collection[str]) -> bool:
+        return match is Match.NEARBY or len(held) >= max(least, 1) or not all(map(words.is_character, held))
+
+    scores = _scores(_with_neighbours(table, candidates), weights, qualifies) if candidates else {}
+    return heapq.nlargest(limit, scores, key=lambda pk: (scores[pk], pk))
+
+
+def _candidates(
+    table: str, shelves: Sequence[str], wanted: Sequence[str], count: int
+) -> tuple[dict[str, float], list[int]]:
+    """The weight of each term that occurs, and the rows that hold the most weight."""
+    tokens = {term: [fulltext.token(shelf, term) for shelf in shelves] for term in wanted}
+    found = dict(zip(tokens, fulltext.matches(table, [[t] for t in tokens.values()], POSTINGS), strict=True))
+    holders = {term: set(ids) for term, ids in found.items() if ids}
+    if not holders:
+        return {}, []
+    size = max(_size(table, shelves), *map(len, holders.values()))
+    weights = {term: _weight(term, len(ids), size) for term, ids in holders.items()}
+    common = [term for term, ids in holders.items() if len(ids) == POSTINGS]
+    if common and len(holders) > 1:
+        # Their lists were cut short, so ask where they meet each other and the rarest terms.
+        rare = sorted(holders.keys() - common, key=lambda term: (-weights[term], term))[:3]
+        meetings = [[term, other] for term in common[:4] for other in rare[:1]]
+        meetings += [[*common, *rare[:n]] for n in range(len(rare) + 1) if len(common) + n > 1]
+        met = fulltext.matches(table, [[tokens[term] for term in terms] for terms in meetings], count)
+        for terms, ids in zip(meetings, met, strict=True):
+            for term in terms:
+                holders[term].update(ids)
+    held: dict[int, float] = defaultdict(float)
+    for term, weight in weights.items():
+        for pk in holders[term]:
+            held[pk] += weight
+    return weights, [pk for _weight, pk in heapq.nlargest(count, zip(held.values(), held, strict=True))]
+
+
+def _weight(term: str, holders: int, size: int) -> float:
+    if holders == POSTINGS:
+        holders = round(math.sqrt(holders * size))  # somewhere between what was read and all
+    rarity = math.log(1 + (size - holders + 0.5) / (holders + 0.5))
+    return rarity * (CHARACTER_WEIGHT if words.is_character(term) else 1)
+
+
+def _size(table: str, shelves: Sequence[str]) -> int:
+    """About how many rows there are. Counting them would take longer than the search."""
+    span = f"SELECT (SELECT MAX(position) FROM {table} WHERE shelf = %s) + 1"
+    with connection.cursor() as cursor:
+        cursor.execute(" UNION ALL ".join([span] * len(shelves)), shelves)
+        return sum(length or 0 for (length,) in cursor.fetchall())
+
+
+def _with_neighbours(table: str, ids: Sequence[int]) -> list[Row]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT id, shelf, position, run, label, tokens FROM {table} WHERE id IN ("
+            f"SELECT near.id FROM {table} hit JOIN {table} near ON near.shelf = hit.shelf "
+            "AND near.position BETWEEN hit.position - 2 AND hit.position + 2 AND near.run = hit.run "
+            f"WHERE hit.id IN ({','.join(map(str, ids))}))"
+        )
+        return list(map(Row._make, cursor.fetchall()))
+
+
+def _scores(
+    rows: Sequence[Row], weights: Mapping[str, float], qualifies: Callable[[Collection[str]], bool]
+) -> dict[int, float]:
+    """A word that a row lacks is borrowed, at a discount, from the nearby row that has most of it."""
+    lengths = [row.tokens.count(" ") for row in rows]
+    typical = sum(lengths) / (len(rows) or 1)
+    spelled = {
+        shelf: [(f" {fulltext.token(shelf, term)} ", term) for term in weights]
+        for shelf in {row.shelf for row in rows}
+    }
+    own: dict[tuple[str, int, int], dict[str, float]] = defaultdict(dict)
+    for row, length in zip(rows, lengths, strict=True):
+        damping, tokens = K1 * (1 - B + B * length / typical), row.tokens
+        for token, term in spelled[row.shelf]:
+            if count := tokens.count(token):
+                own[row.shelf, row.run, row.position][term] = weights[term] * count / (count + damping)
+    scores = {}
+    for row in rows:
+        best = dict(own.get((row.shelf, row.run, row.position), ()))
+        if not qualifies(best):
+            continue
+        for distance, share in BORROWED.items():
+            for term, value in own.get((row.shelf, row.run, row.position + distance), {}).items():
+                best[term] = max(best.get(term, 0), share * value)
+        if best:
+            scores[row.id] = sum(best.values()) * (LABEL_BOOST if row.label in weights else 1)
+    return scores

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from agents.failures import explain
 from agents.transcript import Entry, text_part
 from agents.wires.client import complete, list_models
-from agents.wires.types import Endpoint, ModelError, Request, Target
+from agents.wires.types import Endpoint, Failure, ModelError, Request, Target
 
 SECONDS = 45
 
@@ -18,6 +18,7 @@ class Probe:
     models: list[str] = field(default_factory=list)
     answered: str = ""  # the model that replied
     problem: str = ""
+    key_refused: bool = False
 
 
 async def probe(endpoint: Endpoint, model: str = "") -> Probe:
@@ -37,7 +38,7 @@ async def probe(endpoint: Endpoint, model: str = "") -> Probe:
             else:
                 result.problem = _("%s lists no models. Type the id of one.") % endpoint.name
     except ModelError as error:
-        result.problem = explain(error)
+        result.problem, result.key_refused = explain(error), error.kind == Failure.KEY
     except TimeoutError:
         result.problem = _("%s did not answer in time. Check its address and the network.") % endpoint.name
     return result

@@ -77,6 +77,14 @@ class ProviderForm(forms.Form):
         provider.clean()
         provider.clean_fields(exclude=["name"])
         result = runtime.wait_for(probe(provider.endpoint, data["model"] or preset.default_model))
+        if result.key_refused:
+            raise ValidationError(
+                {
+                    "api_key": _(
+                        "The provider refused this key. Check that it is whole, and for this provider."
+                    )
+                }
+            )
         if result.problem:
             hint = [_("Its models: %s") % ", ".join(result.models[:30])] if result.models else []
             raise ValidationError([result.problem, *hint])

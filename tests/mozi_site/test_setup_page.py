@@ -29,7 +29,7 @@ def test_the_first_run_ends_in_a_chat_that_outlives_a_crash(installation, model,
     page.get_by_label("Base URL").fill(f"{model.url}/chat/completions")
     page.get_by_label("API key").fill("wrong")
     page.get_by_role("button", name="Connect").click()
-    expect(page.get_by_role("alert")).to_contain_text("refused the API key")
+    expect(page.get_by_label("API key")).to_have_accessible_description(re.compile("refused this key"))
     page.get_by_label("API key").fill(f" {model.key} ")
     page.get_by_role("button", name="Connect").click()
     expect(page.locator("#welcome")).to_contain_text("How can I help, admin?")

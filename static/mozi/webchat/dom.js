@@ -87,9 +87,17 @@ export const closeDialog = () => $("dialog").close();
 $("dialog").addEventListener("mousedown", (event) => event.target === $("dialog") && closeDialog());
 
 const language = document.documentElement.lang;
-const timeZone = setup.timeZone || undefined;
+const timeZone = knownZone(setup.timeZone);
 const times = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short", timeZone });
 const days = new Intl.DateTimeFormat("en-US", { timeZone });
+
+function knownZone(name) {
+  try {
+    return new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions().timeZone;
+  } catch {
+    return undefined; // none is set, or it is newer than this browser
+  }
+}
 
 export const timeOf = (moment) => times.format(new Date(moment));
 export const daysSince = (moment) =>

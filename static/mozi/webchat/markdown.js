@@ -33,6 +33,15 @@ const ALLOWED = {
   RETURN_DOM_FRAGMENT: true,
 };
 
+function lex(text) {
+  try {
+    return marked.lexer(text);
+  } catch {
+    // Nesting too deep for the stack. One such answer must not blank its conversation.
+    return [{ type: "html", block: true, raw: text, text }];
+  }
+}
+
 function build(tokens, conversationId, highlight = true) {
   const fragment = DOMPurify.sanitize(marked.parser(tokens), ALLOWED);
   for (const code of fragment.querySelectorAll("pre > code")) {
@@ -59,7 +68,7 @@ function adjustLink(link, conversationId) {
   if (link.classList.contains("image")) link.replaceWith(picture(link.href, link.textContent));
 }
 
-export const markdown = (text, conversationId) => h("div.prose", {}, build(marked.lexer(text), conversationId));
+export const markdown = (text, conversationId) => h("div.prose", {}, build(lex(text), conversationId));
 
 /** Text that grows. Blocks that can no longer change are built once, so a frame costs only its last blocks. */
 export class GrowingMarkdown {
@@ -81,7 +90,7 @@ export class GrowingMarkdown {
     }
     this.#text = text;
     for (const node of this.#unsettled) node.remove();
-    const tokens = marked.lexer(text.slice(this.#settledLength));
+    const tokens = lex(text.slice(this.#settledLength));
     // The last block may yet turn out to continue the one before it, as "2" does when it becomes "2. ".
     const blocks = tokens.filter((token) => token.type !== "space");
     const count = blocks.length > 2 ? tokens.indexOf(blocks.at(-2)) : 0;

@@ -164,6 +164,12 @@ def test_markdown_built_a_character_at_a_time_is_the_same_and_keeps_its_earlier_
     assert kept
 
 
+def test_an_answer_that_is_nested_too_deeply_is_still_shown(model, chat, open_chat):
+    model.script(Say(">" * 20_000 + " deep"))
+    chat.ask("hi")
+    expect(answers(open_chat())).to_contain_text("deep")
+
+
 def test_an_answer_can_run_nothing_and_load_nothing(site, model, chat, page, open_chat):
     markup = "<img src=/leak onerror=alert(1)> <script>alert(1)</script>"
     links = f"![chart]({site.url}/leak?secret=1) ![b](/leak) [run](javascript:alert(1))"

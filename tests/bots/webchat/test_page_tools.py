@@ -43,6 +43,13 @@ def test_pasted_and_dropped_files_are_sent_and_listed_in_the_panel(li, model, lo
     assert download.value.path().read_text() == "你好"
 
 
+def test_a_browser_may_keep_an_attachment_only_for_its_owner(site, li):
+    address = f"/api/attachments/{li.chat().upload('a.png', png()).json()['id']}"
+    kept = {"If-None-Match": li.http.get(address).headers["ETag"]}
+    assert li.http.get(address, headers=kept).status_code == 304
+    assert site.user("wang").http.get(address, headers=kept).status_code == 404
+
+
 def test_a_file_past_the_limit_is_refused_before_it_is_uploaded(li, log_in, settings):
     settings.MAX_UPLOAD_BYTES = 1024
     page = log_in(li)

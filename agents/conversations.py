@@ -157,6 +157,8 @@ def private_conversation(person_id: int) -> Conversation | None:
 
 
 def tell(person_id: int, text: str, **fields: Any) -> Message | None:
-    """Tell a person something privately. None if they have no private chat yet."""
-    conversation = private_conversation(person_id)
+    """Tell a person something privately. None if no bot can reach them."""
+    conversation = private_conversation(person_id) or hooks.open_private_conversation(
+        person=current_person(person_id)
+    )
     return post(conversation.pk, text, **fields) if conversation else None

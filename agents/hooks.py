@@ -83,6 +83,10 @@ class Hooks:
     def deliver(self, conversation: Conversation, message: Message) -> None:
         """This answer or notice must reach the conversation's chat. Called in the transaction that stores it."""
 
+    @hookspec(firstresult=True)
+    def open_private_conversation(self, person: Person) -> Conversation | None:
+        """This person must be told something, and has no private chat yet."""
+
     @hookspec
     def turn_finished(self, conversation: Conversation, turn: Turn, message: Message) -> None:
         """Called in the transaction that ends a turn, however it ends, with its answer or notice."""

@@ -3,8 +3,9 @@ from typing import Any
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
-from agents.models import Conversation
+from agents.models import Conversation, Person
 from bots.apply import Bots
+from bots.people import private_chats
 from bots.webchat import access, api, files, views
 from tools.apply import Section
 from tools.hooks import hook
@@ -13,6 +14,11 @@ from tools.hooks import hook
 @hook
 def message_received(conversation: Conversation) -> None:
     access.check_bot(conversation)
+
+
+@hook
+def open_private_conversation(person: Person) -> Conversation | None:
+    return private_chats.open_with(person)
 
 
 @hook

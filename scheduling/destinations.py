@@ -3,10 +3,12 @@
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from agents.conversations import check_access, current_conversation, open_conversation
+from agents.conversations import check_access, open_conversation
 from agents.errors import Refused
 from agents.models import Chat, Conversation, Person
+from bots.inbox.triage import conversation_in
 from bots.models import WEBCHAT, Bot, Route
+from bots.outbox.deliveries import THREAD
 from scheduling.models import Job
 
 
@@ -51,7 +53,9 @@ def check_rights(owner_id: int, chat: Chat) -> None:
 def conversation_for(job: Job, chat: Chat) -> Conversation:
     """The conversation in which a reply to the job's result would be read."""
     if chat.route.bot.platform != WEBCHAT:
-        return current_conversation(agent_id_of(chat), job.owner_id, chat)
+        made_here = job.conversation and job.conversation.chat_id == chat.pk
+        thread = job.conversation.state.get(THREAD, "") if job.conversation and made_here else ""
+        return conversation_in(chat, thread, agent_id_of(chat), job.owner_id)
     if job.conversation and job.conversation.chat_id == chat.pk:
         return job.conversation
     job.conversation = open_conversation(agent_id_of(chat), job.owner_id, chat, title=job.name)

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Conversation, Message, Person, Turn
 from agents.slash.registry import Command
-from scheduling import api, apply, jobs, runs, slash, status, tasks, ticks, views
+from scheduling import api, apply, jobs, outcomes, runs, slash, status, tasks, ticks, views
 from scheduling.tools import TOOLS
 from tools.apply import Section
 from tools.base import Tool
@@ -32,6 +32,11 @@ def before_tool(conversation: Conversation, tool: Tool) -> str | None:
 def turn_finished(conversation: Conversation, turn: Turn, message: Message) -> None:
     if conversation.kind == Conversation.Kind.JOB:
         runs.finish(conversation, turn, message)
+
+
+@hook
+def delivery_failed(message: Message, reason: str) -> None:
+    outcomes.not_delivered(message, reason)
 
 
 @hook

@@ -3,11 +3,14 @@
 from typing import Any
 
 from django.db import transaction
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agents.conversations import post, tell
 from agents.errors import Refused
+from agents.models import Message
+from bots.models import WEBCHAT
+from bots.outbox import deliveries
 from scheduling import destinations, jobs, words
 from scheduling.models import Job, Run, current_policy
 
@@ -28,13 +31,21 @@ def fail(run: Run, reason: str, state: str = Run.State.FAILED) -> None:
     _report(run, news, reason)
 
 
+def not_delivered(message: Message, reason: str) -> None:
+    if run := Run.objects.filter(message=message).select_related("job__owner").first():
+        with translation.override(run.job.language):
+            news = _("Your job “%(name)s” ran for %(time)s: its result was generated, but not delivered.")
+            advice = _("Send %s to try again, at no cost.") % f"`/jobs resend {run.job_id}`"
+            _report(run, news, f"{words.plain(words.destination(run.job))}: {reason}", advice)
+
+
 def _report(run: Run, news: str, *more: str) -> None:
     job, limit = run.job, current_policy().failures_before_pause
     lines = [news % {"name": words.plain(job.name), "time": words.due_time(run)}, *more]
     counted = job.runs.filter(started_at__gte=job.enabled_at).exclude(
         state__in=[Run.State.RUNNING, Run.State.MISSED, Run.State.SKIPPED]
     )
-    failures = sum(latest.state == Run.State.FAILED for latest in counted.order_by("-due_at")[:limit])
+    failures = sum(latest.went_wrong for latest in counted.order_by("-due_at")[:limit])
     reason = _("%d runs in a row went wrong.") % limit
     if failures >= limit and jobs.pause(Job.objects.filter(pk=job.pk), reason):
         lines.append(_paused(job, reason))
@@ -62,4 +73,7 @@ def resend(run: Run | None) -> None:
     if not (run and (message := run.message)):
         raise Refused(_("There is no result to send."), 404)
     destinations.check_rights(run.job.owner_id, run.chat)
-    post(message.conversation_id, message.text, role=message.role, files=message.files)
+    if run.chat.route.bot.platform == WEBCHAT:
+        post(message.conversation_id, message.text, role=message.role, files=message.files)
+    else:
+        deliveries.resend(message)

@@ -23,7 +23,7 @@ from bots.models import Bot, Contact, Inbound, Route
 from bots.models.bot import platform_bots
 from bots.outbox import deliveries
 from bots.outbox.deliveries import THREAD
-from bots.people import admission, codes
+from bots.people import admission, codes, private_chats
 from bots.people.language import language_of
 from bots.platforms.messages import Incoming
 from tools.text import storable
@@ -94,7 +94,10 @@ def count_failure(inbound: Inbound, error: Exception) -> None:
 def _begin(bot: Bot, inbound: Inbound) -> Case:
     message = inbound.incoming
     contact = admission.contact_for(bot, message.sender)
-    chat = Route.open(bot, inbound.chat_key, is_group=message.is_group)
+    if message.is_group:
+        chat = Route.open(bot, inbound.chat_key, is_group=True)
+    else:
+        chat = private_chats.chat_of(bot, inbound.chat_key, contact)
     retitle(chat, message.chat_title if message.is_group else contact.identity.name)
     inbound.chat, inbound.contact, inbound.thread = chat, contact, key_of(message.thread)
     own_quote = context.own_words(chat, storable(message.quote_id)) if message.quote_id else None
@@ -126,7 +129,9 @@ def retitle(chat: Chat, title: str) -> None:
 
 def _let_in(case: Case, person: Person) -> None:
     message, chat = case.message, case.chat
-    case.conversation = conversation = _conversation(case, person)
+    case.conversation = conversation = conversation_in(
+        chat, case.inbound.thread, case.bot.agent_id, person.pk
+    )
     Chat.members.through.objects.bulk_create(
         [Chat.members.through(chat_id=chat.pk, person_id=person.pk)], ignore_conflicts=True
     )
@@ -141,13 +146,12 @@ def _let_in(case: Case, person: Person) -> None:
             _accept(case)
 
 
-def _conversation(case: Case, person: Person) -> Conversation:
+def conversation_in(chat: Chat, thread: str, agent_id: int, person_id: int) -> Conversation:
     """The one that this person is having in this chat or thread."""
-    agent_id, thread = case.bot.agent_id, case.inbound.thread
-    own = case.chat.conversations.filter(agent_id=agent_id, person=person, kind=Conversation.Kind.CHAT)
+    own = chat.conversations.filter(agent_id=agent_id, person=person_id, kind=Conversation.Kind.CHAT)
     in_thread = Q(state__thread=thread) if thread else ~Q(state__has_key=THREAD)
     return own.filter(in_thread).order_by("-current_since").first() or open_conversation(
-        agent_id, person.pk, case.chat, state={THREAD: thread} if thread else {}
+        agent_id, person_id, chat, state={THREAD: thread} if thread else {}
     )
 
 

@@ -16,7 +16,7 @@ from bots.models.bot import platform_bots
 from bots.outbox.plan import Content, Planner
 from bots.people.language import language_of
 from bots.platforms.adapter import Limits
-from bots.platforms.messages import Incoming, Sender
+from bots.platforms.messages import TO_PERSON, Incoming, Sender
 from tools.redaction import redact
 from tools.text import storable
 
@@ -46,7 +46,9 @@ def next_work(bot_id: int, chat_id: int) -> Work | None:
         origin = delivery.origin.incoming
     else:
         route = Route.objects.select_related("chat").get(chat=chat_id)
-        origin = Incoming("", route.external_id, Sender(""), is_group=route.chat.is_group, sent_at=0)
+        addressee = route.external_id.removeprefix(TO_PERSON)
+        sender = Sender("") if addressee == route.external_id else Sender(addressee, insider=True)
+        origin = Incoming("", route.external_id, sender, is_group=route.chat.is_group, sent_at=0)
     message, bot = delivery.message, platform_bots()[bot_id]
     person = current_person(message.approval.requester_id) if message and message.approval else None
     language = language_of(bot, person, message.text if message else delivery.text)

@@ -39,6 +39,7 @@ class Platform:
     fields: Sequence[Field]
     account: str = ""  # the field that names the account, which two enabled bots may not share
     vouches: bool = False  # it says whether a sender belongs to the organisation
+    writes_first: bool = False  # it can send to a TO_PERSON chat: a member who has not written in private
     callback: bool = False  # it sends HTTP requests to /bots/NAME/callback
     exclusive: bool = False  # a second connection would displace the first, so Test reports on that one
     actions: Sequence[Action] = ()

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from bots.formatting.blocks import Block, written
 
+TO_PERSON = "to:"  # before a sender's id, it stands for a private chat whose own id is not known yet
+
 
 @dataclass(frozen=True)
 class Sender:

@@ -1,13 +1,24 @@
+from functools import cached_property
+
 from django.conf import settings
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from agents.models import Chat, Conversation, Message, Person, Turn
+from bots.models import Delivery
+from bots.outbox import deliveries
 
 MAX_MESSAGE_CHARACTERS = 20_000
+_GENERATED: dict[str, StrOrPromise] = {
+    Delivery.State.PENDING: _("Generated, being sent"),
+    Delivery.State.HELD: _("Generated, held until the chat's next message"),
+    Delivery.State.DELIVERED: _("Generated, delivered"),
+    Delivery.State.FAILED: _("Generated, not delivered"),
+}
 
 
 class Job(models.Model):
@@ -107,19 +118,23 @@ class Run(models.Model):
     def is_late(self) -> bool:
         return (self.started_at - self.due_at).total_seconds() > 60
 
+    @cached_property
+    def _sending(self) -> deliveries.Outcome | None:
+        return deliveries.outcome_of(self.message) if self.message else None
+
     @property
     def delivery(self) -> str | None:
-        return "delivered" if self.message_id else None
+        return self._sending.state if self._sending else None
 
     @property
     def cause(self) -> str:
-        return self.error
+        return self._sending.reason if self._sending else self.error
 
     @property
     def went_wrong(self) -> bool:
-        return self.state in (self.State.FAILED, self.State.MISSED)
+        return self.state in (self.State.FAILED, self.State.MISSED) or self.delivery == Delivery.State.FAILED
 
     @property
     def outcome(self) -> str:
-        state = _("Generated, delivered") if self.delivery else self.get_state_display()
+        state = _GENERATED[self.delivery] if self.delivery else self.get_state_display()
         return " · ".join(filter(None, (str(state), self.cause)))

@@ -34,4 +34,5 @@ PLATFORM = Platform(
     ],
     account="app_key",
     vouches=True,
+    writes_first=True,
 )

@@ -20,4 +20,5 @@ PLATFORM = Platform(
     ],
     account="app_id",
     vouches=True,
+    writes_first=True,
 )

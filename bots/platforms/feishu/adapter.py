@@ -16,7 +16,7 @@ from bots.platforms.errors import Permanent, PlatformError
 from bots.platforms.feishu import cards, parsing
 from bots.platforms.feishu.api import Api
 from bots.platforms.feishu.socket import LongConnection, find_endpoint
-from bots.platforms.messages import File, Incoming, Media, Outgoing
+from bots.platforms.messages import TO_PERSON, File, Incoming, Media, Outgoing
 
 log = logging.getLogger(__name__)
 
@@ -169,8 +169,9 @@ class FeishuAdapter(Adapter):
             except Permanent as error:
                 if error.code not in _CANNOT_BE_REPLIED_TO:
                     raise
-        body["receive_id"] = origin.chat_id
-        sent = await self._api.call("POST", "im/v1/messages", body, params={"receive_id_type": "chat_id"})
+        body["receive_id"] = origin.chat_id.removeprefix(TO_PERSON)
+        id_type = "open_id" if origin.chat_id.startswith(TO_PERSON) else "chat_id"
+        sent = await self._api.call("POST", "im/v1/messages", body, params={"receive_id_type": id_type})
         return str(sent.get("message_id", ""))
 
     async def _upload(self, file: File) -> tuple[str, dict[str, Any]]:

@@ -276,8 +276,10 @@ class Feishu(WebEmulator):
         return ok(**{f"{kind}_key": key})
 
     async def _create(self, request):
-        self.require(request.query.get("receive_id_type") == "chat_id", "receive_id_type")
-        return await self._send(request, (await request.json())["receive_id"].removeprefix("oc_"), "")
+        prefix, chat = (await request.json())["receive_id"].split("_", 1)
+        id_type = request.query.get("receive_id_type")
+        self.require((id_type, prefix) in (("chat_id", "oc"), ("open_id", "ou")), "receive_id_type")
+        return await self._send(request, chat, "")
 
     async def _reply(self, request):
         if request.match_info["id"] in self.recalled:

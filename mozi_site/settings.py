@@ -39,6 +39,7 @@ MOZI_APPS = [
     "mozi_site",
     "scheduling",
     "bots",
+    "boards",
     "memory",
     "agents",
     "tools",

@@ -1,0 +1,112 @@
+"""Opens one connection. No credential is sent before the host has proved its pinned key."""
+
+import io
+import logging
+import socket
+from contextlib import ExitStack
+from typing import Any
+
+import paramiko
+from django.utils.translation import gettext_noop
+
+from boards.ssh import keys
+from boards.ssh.target import LinkError, Target, UntrustedHostKey
+
+FAILURES = (paramiko.SSHException, EOFError, OSError)
+
+# It logs a traceback for every board that is switched off; the caller is told instead.
+logging.getLogger("paramiko").setLevel(logging.CRITICAL)
+
+
+class Connection(paramiko.Transport):
+    jump: "Connection | None" = None
+
+    def close(self) -> None:
+        super().close()
+        self.sock.close()
+        if self.jump:
+            self.jump.close()
+
+
+def log_in(target: Target, seconds: float) -> Connection:
+    with ExitStack() as on_failure:
+        jump = log_in(target.jump, seconds) if target.jump else None
+        if jump:
+            on_failure.callback(jump.close)
+        try:
+            connection = Connection(_dial(target, jump, seconds))
+            on_failure.callback(connection.close)
+            connection.jump = jump
+            _verify(connection, target, seconds)
+            _authenticate(connection, target)
+        except LinkError:
+            raise
+        except FAILURES as error:
+            raise LinkError(
+                gettext_noop("Cannot reach %(board)s at %(host)s port %(port)s: %(cause)s."),
+                board=target.name,
+                host=target.host,
+                port=target.port,
+                cause=getattr(error, "strerror", None) or str(error) or "the connection was closed",
+            ) from None
+        on_failure.pop_all()
+    return connection
+
+
+def _dial(target: Target, jump: Connection | None, seconds: float) -> Any:
+    address = (target.host, target.port)
+    if jump:
+        return jump.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=seconds)
+    link = socket.create_connection(address, seconds)
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each command waits 40 ms for an ACK
+    return link
+
+
+def _verify(connection: Connection, target: Target, seconds: float) -> None:
+    # A host has a key of each type, and shows the first one asked for.
+    pinned, options = (
+        target.host_key.partition(" ")[0].replace("ssh-rsa", "rsa-"),
+        connection.get_security_options(),
+    )
+    options.key_types = sorted(options.key_types, key=lambda kind: not kind.startswith(pinned))
+    connection.auth_timeout = seconds
+    connection.start_client(timeout=seconds)
+    if not connection.initial_kex_done:
+        raise TimeoutError("timed out waiting for SSH")
+    key = connection.get_remote_server_key()
+    if (offered := f"{key.get_name()} {key.get_base64()}") == target.host_key:
+        return
+    template = (
+        gettext_noop(
+            "The host key of %(board)s has changed to %(fingerprint)s, so Mozi did not log in. "
+            "It was reinstalled, or another machine has its address. An admin must check and pin the key."
+        )
+        if target.host_key
+        else gettext_noop(
+            "The host key of %(board)s is not pinned yet. It shows %(fingerprint)s. "
+            "An admin must check and pin the key."
+        )
+    )
+    error = UntrustedHostKey(template, board=target.name, fingerprint=keys.fingerprint(offered))
+    error.target, error.offered = target, offered
+    raise error
+
+
+def _authenticate(connection: Connection, target: Target) -> None:
+    names = {"board": target.name, "user": target.user}
+    try:
+        if target.private_key:
+            kind, text = keys.unlocked(target.private_key, target.password)
+            key_class = {"ssh-ed25519": paramiko.Ed25519Key, "ssh-rsa": paramiko.RSAKey}.get(
+                kind, paramiko.ECDSAKey
+            )
+            connection.auth_publickey(target.user, key_class.from_private_key(io.StringIO(text)))
+        elif target.password:
+            connection.auth_password(target.user, target.password)
+        else:
+            raise LinkError(gettext_noop("%(board)s has no key or password. An admin must add one."), **names)
+    except paramiko.AuthenticationException as error:
+        if "timeout" in str(error) or not connection.is_active():
+            raise
+    if not connection.is_authenticated():
+        raise LinkError(gettext_noop("%(board)s refused the key or password of the user %(user)s."), **names)

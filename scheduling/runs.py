@@ -35,6 +35,8 @@ def start(run: Run) -> None:
     job = run.job
     try:
         destinations.check_rights(job.owner_id, run.chat)
+        if not run.chat.route.bot.enabled:
+            raise Refused(_("An admin has switched this bot off."))
     except Refused as refusal:
         outcomes.fail(run, str(refusal))
         return

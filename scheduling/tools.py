@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -84,6 +85,8 @@ async def _in_database(context: Context, work: Callable[[Conversation], T]) -> T
 
 def _risk(context: Context, message: str = "") -> Risk:
     """Text from a page or a file may be steering the model, and must not change jobs unasked."""
+    if turn_of(context).conversation.root_id:
+        return Risk.MEDIUM  # a subagent's request is a model's words
     if not all(
         map(context.was_shown, re.findall(r"https?://[!-~]*[\w/=]", message, re.ASCII | re.IGNORECASE))
     ):
@@ -231,4 +234,4 @@ async def cron_run(context: Context, job: str) -> str:
     return await _in_database(context, run)
 
 
-TOOLS = [cron_add, cron_list, cron_update, cron_remove, cron_run]
+TOOLS = [replace(t, model_written=True) for t in (cron_add, cron_list, cron_update, cron_remove, cron_run)]

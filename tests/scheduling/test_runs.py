@@ -4,7 +4,7 @@ from datetime import date, timedelta
 import pytest
 from django.utils import timezone
 
-from agents.models import Conversation, Fallback, ModelCall, Turn
+from agents.models import Budget, ChatModel, Conversation, Fallback, ModelCall, Turn
 from agents.models.conversation import workspace_folder
 from scheduling import clock, status, tasks
 from scheduling.models import CalendarDay, Job, Policy, Run
@@ -197,6 +197,30 @@ def test_a_job_cannot_breed_jobs(model, report, fall_due):
     fall_due(report)
     assert ["cannot create" in result for result in model.requests[1].tool_results] == [True, True]
     assert Job.objects.count() == 1
+
+
+def test_nor_can_its_subagent(chat, model, report, fall_due):
+    child = {"name": "child", "kind": "reminder", "message": "x", "every": 60}
+    model.script(Say(calls=[Call("subagent", {"task": "add a job"})]), Say(calls=[Call("cron_add", child)]))
+    model.script(Say("I could not"), Say("done"))
+    fall_due(report)
+    assert "cannot create" in model.requests[2].tool_results[0]
+    assert (Job.objects.count(), chat.texts()) == (1, ["done"])
+
+
+def test_a_job_spends_its_owners_budget(chat, model, report, fall_due):
+    ChatModel.objects.update(input_price=1000, output_price=0)
+    Budget.objects.create(amount=2, person=chat.user.person)
+    model.script(Say("costly", input_tokens=3000))
+    assert [fall_due(report).state for _ in range(2)] == ["generated", "failed"]
+    assert [call.job for call in ModelCall.objects.all()] == ["tests"]
+
+
+def test_nothing_is_generated_for_a_bot_that_is_off(site, model, report, fall_due):
+    site.bot.enabled = False
+    site.bot.save()
+    assert "switched this bot off" in fall_due(report).error
+    assert model.requests == []
 
 
 def test_a_deleted_conversation_does_not_lose_the_reminder(li, chat, add_job, fall_due):

@@ -62,7 +62,7 @@ class Loaded:
     def __init__(self, row: Plugin, module: ModuleType) -> None:
         self.row = row
         members = dict(vars(module))
-        self._own = {
+        self._own: dict[str, list[Any]] = {
             "tools": [self._guarded_tool(value) for value in members.values() if isinstance(value, Tool)],
             "commands": [
                 self._guarded_command(value) for value in members.values() if isinstance(value, Command)
@@ -85,6 +85,9 @@ class Loaded:
             store(row, summary=summary)
         if "Settings" in members:
             vars(module)["settings"] = _checked(members["Settings"], row.settings)
+        # Commands are looked up on the loop too, where a hook cannot run.
+        self._own["commands"] = self.items("commands")
+        self._hooks.pop("commands", None)
 
     def has(self, hook: str) -> bool:
         return hook in self._hooks or bool(self._own.get(hook))

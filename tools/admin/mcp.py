@@ -65,6 +65,12 @@ class ServerAdmin(TestableAdmin):
             *((title, {"fields": fields, "classes": ["tab"]}) for title, fields in tabs.items()),
         ]
 
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if db_field.name == "args":
+            field.widget.attrs["rows"] = 2
+        return field
+
     def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         allowed = [choice for choice in db_field.choices if choice[0] != STDIO or is_superuser(request)]
         return super().formfield_for_choice_field(

@@ -68,6 +68,8 @@ async def check(server: McpServer) -> McpServer:
 
 def sweep() -> None:
     """Start the checks that are due, and close the connections that no longer match their rows."""
+    if not (_sdk or enabled_servers()):
+        return
     rows = list(McpServer.objects.filter(enabled=True).values_list("pk", "saved_at", "next_check_at"))
     for server_id, _saved_at, next_check_at in rows:
         if next_check_at <= timezone.now() and (server := status.take_due(server_id)):

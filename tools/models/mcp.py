@@ -125,6 +125,7 @@ class McpServer(models.Model):
         if self.transport == self.Transport.STDIO:
             self._clean_command()
         else:
+            self.command = ""  # or an admin who may not define programs could switch back to it
             self._clean_address()
 
     def _clean_command(self) -> None:

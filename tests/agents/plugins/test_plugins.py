@@ -154,7 +154,7 @@ def test_a_plugin_cannot_replace_a_built_in_tool_or_skip_the_gate(li, model, ins
         ("@hook\ndef prompt_sections():\n    yield 'a'\n    yield 1 / 0", "ZeroDivisionError"),
         *(
             (f"@hook\ndef {name}(): 1 / 0", name)
-            for name in ("message_received", "before_tool", "after_tool", "turn_finished")
+            for name in ("commands", "message_received", "before_tool", "after_tool", "turn_finished")
         ),
     ],
 )
@@ -209,7 +209,9 @@ def test_on_postgresql_a_failed_query_spoils_nothing_and_each_process_follows_th
     assert chat.ask("hi") == "ok"
     source = """
         from django.db import connection
-        ping = Command("ping", "Ping", lambda call: "pong")
+        @hook
+        def commands():
+            return [Command("ping", "Ping", lambda call: "pong")]
         @hook
         def before_sending(text):
             return text.upper()

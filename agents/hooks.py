@@ -1,6 +1,7 @@
 """The points at which apps and plugins take part in a turn. tools.hooks has the rest."""
 
 from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agents.models import Agent, Conversation, Message, Person, Turn
@@ -26,6 +27,10 @@ class Hooks:
     @hookspec
     def prompt_sections(self, agent: Agent) -> Iterable[str] | None:
         """Text for the system prompt. It is the same for everyone, and asked for once per configuration."""
+
+    @hookspec
+    def skill_roots(self) -> Iterable[Path] | None:
+        """Folders of skills that count as built in. Asked once per configuration, on a database thread."""
 
     @hookspec
     def message_received(self, conversation: Conversation, text: str) -> None:

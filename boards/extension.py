@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from agents.errors import Refused
@@ -22,7 +23,7 @@ from tools.workspace.base import Workspace
 # Any other tool, such as the browser or a plugin's, keeps the local workspace.
 MOVED_TOOLS = frozenset(
     {"read_file", "list_directory", "glob", "grep", "send_file", "image_analyze"}
-    | {"write_file", "edit_file", "delete_file", "apply_patch", "bash", "process"}
+    | {"write_file", "edit_file", "delete_file", "apply_patch", "bash", "process", "load_skill"}
 )
 
 
@@ -50,6 +51,11 @@ def offered_tools(conversation: Conversation) -> list[str]:
 def prompt_sections() -> list[str]:
     line = "When the user asks about robots or boards, load device_select with find_tools and call it."
     return [line] if access.devices() else []
+
+
+@hook
+def skill_roots() -> list[Path]:
+    return [Path(__file__).with_name("skills")] if access.devices() else []
 
 
 @hook

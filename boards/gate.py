@@ -125,6 +125,9 @@ async def reassess(context: Context, tool: Tool, arguments: dict[str, Any], usua
             return await reading(context, place, given("path", "."), usual)
         case "image_analyze":
             return usual if "://" in given("image") else await reading(context, place, given("image"), usual)
+        case "load_skill":
+            place.may_probe = True
+            return usual
         case "bash" | "process":
             question = command(context, place.device, given("command"))
             if tool.name == "bash":

@@ -78,8 +78,10 @@ class RecordedProcess:
         self._ended = False
 
     @classmethod
-    async def start(cls, device: Device, journal: Journal, command: str, seconds: float) -> "RecordedProcess":
-        event = await journal.begin("board command", command=command)
+    async def start(
+        cls, device: Device, journal: Journal, command: str, seconds: float, action: str = "board command"
+    ) -> "RecordedProcess":
+        event = await journal.begin(action, command=command)
         try:
             remote = await RemoteProcess.start(
                 link_to(device.target), prepared(device.board, command), seconds

@@ -32,6 +32,7 @@ class BoardWorkspace:
         self.device, self.journal = device, journal
         self.link = link_to(device.target)
         self.may_change = False
+        self.may_probe = False  # the caller's commands are its own, and only look
         self.unlocked: set[str] = set()  # protected paths, without links, that this call asked about
         self.upload = b""  # the bytes that were approved, which the shell cannot swap afterwards
         self.seconds: float = BACKGROUND_SECONDS
@@ -163,6 +164,8 @@ class BoardWorkspace:
         return ""
 
     async def start(self, command: str) -> Process:
+        if self.may_probe:
+            return await shell.RecordedProcess.start(self.device, self.journal, command, 30, "board check")
         self._check_approved()
         return await shell.RecordedProcess.start(self.device, self.journal, command, self.seconds)
 

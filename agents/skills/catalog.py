@@ -21,6 +21,7 @@ from agents.models.skill import slug
 from agents.skills import manifest
 from agents.skills.folders import Found, Scan
 from tools import configuration
+from tools.hooks import collect
 from tools.runtime import db
 from tools.workspace.protected import PROTECTED_FOLDER
 
@@ -98,7 +99,8 @@ def shared() -> dict[str, Found]:
     if not _root_origins().keys() <= _roots.keys():
         _rescan()
     on_disk = (skill for root in _root_origins() for skill in _roots[root].skills)
-    return merged({}, [*on_disk, *map(of_row, Skill.objects.order_by("pk"))])
+    of_extensions = (skill for root in collect("skill_roots") for skill in Scan(root, BUILT_IN).skills)
+    return merged({}, [*of_extensions, *on_disk, *map(of_row, Skill.objects.order_by("pk"))])
 
 
 def merged(earlier: dict[str, Found], later: Iterable[Found]) -> dict[str, Found]:

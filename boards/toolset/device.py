@@ -57,9 +57,7 @@ async def device_processes(
     """A board's busiest processes, or those whose command line holds `match`."""
     key = "pcpu" if sort == "cpu" else "rss"
     # Mozi's own commands are left out: they would match whatever is looked for.
-    rows = (
-        f"grep -v MOZI_RUN <<<\"$all\" | tail -n +2 | grep -iF -e {shlex.quote(_text(match))} | head -25"
-    )
+    rows = f'grep -v MOZI_RUN <<<"$all" | tail -n +2 | grep -iF -e {shlex.quote(_text(match))} | head -25'
     listing = f"ps -eww -o pid,user,pcpu,pmem,stat,etime,args --sort=-{key}"
     command = f'all=$({listing}) || exit; head -1 <<<"$all"; {rows} | cut -c-220'
     return await check(context, board, command, tag)

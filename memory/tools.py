@@ -21,7 +21,8 @@ FOUND, LISTED = 10, 50
 
 
 def _own(context: Context, memory_id: int) -> Memory:
-    if memory := Memory.objects.filter(space=context.space_id, pk=memory_id).first():
+    memory: Memory | None = Memory.objects.filter(space=context.space_id, pk=memory_id).first()
+    if memory:
         return memory
     raise ToolError(f"There is no memory {memory_id} here. Only an admin can change a shared one.")
 

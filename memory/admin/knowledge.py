@@ -78,7 +78,7 @@ class FilesField(forms.FileField):
 
 
 class UploadForm(forms.ModelForm[Document]):
-    files = FilesField(
+    uploads = FilesField(
         label=_("Files"),
         widget=FilesInput,
         help_text=_(
@@ -88,7 +88,7 @@ class UploadForm(forms.ModelForm[Document]):
 
 
 class ReplaceForm(forms.ModelForm[Document]):
-    files = FilesField(
+    uploads = FilesField(
         label=_("New edition"),
         required=False,
         widget=FilesInput({"multiple": False}),
@@ -117,8 +117,8 @@ class DocumentAdmin(ModelAdmin):
 
     def get_fields(self, request: HttpRequest, obj: Document | None = None) -> list[str]:
         if obj is None:
-            return ["collection", "files"]
-        return ["name", "collection", "status", "original", *["files"] * self.has_change_permission(request)]
+            return ["collection", "uploads"]
+        return ["name", "collection", "status", "original", *["uploads"] * self.has_change_permission(request)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Document | None = None) -> list[str]:
         return ["collection", "status", "original"] if obj else []
@@ -139,7 +139,7 @@ class DocumentAdmin(ModelAdmin):
     def save_model(self, request: HttpRequest, obj: Document, form: Any, change: bool) -> None:
         if change:
             obj.save()
-        for file in form.cleaned_data["files"]:
+        for file in form.cleaned_data["uploads"]:
             taken = obj.collection.documents.filter(name=file.name).exists()
             if taken and not self.has_change_permission(request):
                 raise PermissionDenied

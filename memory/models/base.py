@@ -15,7 +15,7 @@ from memory.search import fulltext, words
 _LABEL = re.compile(r"([^\s:：]{1,30}) ?[:：]")
 
 
-class VectorField(models.Field):  # type: ignore[type-arg]
+class VectorField(models.Field[Any, Any]):
     """A list of floats: packed on SQLite, and on PostgreSQL an array, which pgvector can read."""
 
     def db_type(self, connection: Any) -> str:

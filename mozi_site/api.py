@@ -1,5 +1,6 @@
 """/api: the routers of every app."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.db import OperationalError
+from django.utils.translation import gettext as _
 from ninja import NinjaAPI
 
 from agents.api.auth import AUTH
@@ -37,6 +40,12 @@ for router in collect("api_routers"):
 @api.exception_handler(Refused)
 def refused(request: HttpRequest, refusal: Refused) -> HttpResponse:
     return JsonResponse({"detail": str(refusal)}, status=refusal.status)
+
+
+@api.exception_handler(OperationalError)
+def unavailable(request: HttpRequest, error: OperationalError) -> HttpResponse:
+    logging.getLogger(__name__).error("The database failed: %s", error)
+    return JsonResponse({"detail": _("The database is unavailable or full. Try again in a moment.")}, status=503)
 
 
 @api.exception_handler(ValidationError)

@@ -1,0 +1,67 @@
+"""What must hold afterwards, judged from what people were shown and what the commands wrote."""
+
+import re
+from collections import Counter
+
+import psutil
+
+from tests.drill.script import REQUEST, answered_in
+
+FAILURE = re.compile(r"Details:|could not be reached|failed or is overloaded|limiting the rate|balance|again and again")
+
+
+def conversation(name, sent, shown):
+    """`shown` is the chat's texts in order. A message with no answer needs a failure in its answer's place."""
+    answers = [number for text in shown for number in answered_in(text)]
+    if answers != sorted(set(answers)):
+        yield f"{name}: answered twice or out of order: {answers}"
+    if strangers := set(answers) - set(sent):
+        yield f"{name}: got the answers to {strangers}"
+    # A later answer covers the requests whose turns failed, so only the last ones can be left with a failure.
+    last_answer = max((index for index, text in enumerate(shown) if answered_in(text)), default=-1)
+    failed = any(map(FAILURE.search, shown[last_answer + 1 :]))
+    if lost := [n for n in sent if n not in answers and not (failed and n > max(answers, default=0))]:
+        yield f"{name}: neither an answer nor a failure for {lost}; it ends with {shown[-2:]}"
+
+
+def messages(load):
+    for chat, sent in load.web.items():
+        stored = chat.messages()
+        if [int(REQUEST.search(m["text"])[2]) for m in stored if m["role"] == "user"] != sent:
+            yield f"{chat.id}: the stored messages are not the acknowledged ones"
+        yield from conversation(chat.id, sent, [m["text"] for m in stored if m["role"] in ("assistant", "notice")])
+    for name, sent in load.on_platform.items():
+        yield from conversation(name, sent, load.platform.texts(name))
+    yield from load.platform.violations
+
+
+def effects(home):
+    return Counter(line for path in home.glob("workspaces/*/effects") for line in path.read_text().split())
+
+
+def side_effects(home):
+    if repeated := [number for number, count in effects(home).items() if count > 1]:
+        yield f"commands that ran twice: {repeated}"
+
+
+def jobs(load):
+    delivered = Counter(number for text in load.job_chat.texts() for number in answered_in(text))
+    for number, job_id in load.jobs.items():
+        states = [run["state"] for run in load.user.items(f"/api/jobs/{job_id}/runs")]
+        if (states, delivered[number]) not in ((["generated"], 1), (["failed"], 0)):
+            yield f"job {number}: runs {states}, delivered {delivered[number]} times"
+
+
+def leaks(figures, processes, postgres):
+    if active := sum(value for name, value in figures.items() if name.startswith("mozi_active_turns")):
+        yield f"{active} turns have not ended"
+    leases = sum(value for name, value in figures.items() if name.startswith("mozi_processes"))
+    if leases != (len(processes) if postgres else 4):
+        yield f"{leases} leases for {len(processes)} processes"
+    for process in processes:
+        if process.poll() is not None:
+            yield f"a process ended by itself: {process.output.read_text()[-500:]}"
+        elif left := [child for child in psutil.Process(process.pid).children(True) if child.name() == "bwrap"]:
+            yield f"commands still running: {left}"
+    if postgres and postgres.connections() > 8 * len(processes):
+        yield f"{postgres.connections()} database connections"

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run install test lint bench lock
+.PHONY: run install test lint bench drill lock
 
 run: install
 	@scripts/system-packages run
@@ -24,6 +24,10 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m tests.bench $(ONLY)
+
+drill: .venv/installed-dev
+	@scripts/system-packages test
+	$(BIN)/python -m tests.drill $(OPTIONS)
 
 lock: .venv/installed-dev
 	$(BIN)/python -m pip list --format freeze --exclude mozi --exclude pip --exclude setuptools > constraints.txt

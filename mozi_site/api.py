@@ -7,8 +7,8 @@ from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI
 
@@ -45,7 +45,9 @@ def refused(request: HttpRequest, refusal: Refused) -> HttpResponse:
 @api.exception_handler(OperationalError)
 def unavailable(request: HttpRequest, error: OperationalError) -> HttpResponse:
     logging.getLogger(__name__).error("The database failed: %s", error)
-    return JsonResponse({"detail": _("The database is unavailable or full. Try again in a moment.")}, status=503)
+    return JsonResponse(
+        {"detail": _("The database is unavailable or full. Try again in a moment.")}, status=503
+    )
 
 
 @api.exception_handler(ValidationError)

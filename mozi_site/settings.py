@@ -104,6 +104,8 @@ if database["ENGINE"].endswith("sqlite3"):
     DATABASE_THREADS = 1
 else:
     database.setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 8}
+    # A frozen process must lose its row locks as it loses its lease, or nobody could take its turns over.
+    database["OPTIONS"].setdefault("options", "-c idle_in_transaction_session_timeout=10s")
     database["CONN_HEALTH_CHECKS"] = True
     DATABASE_THREADS = 4
 DATABASES = {"default": database}

@@ -74,15 +74,15 @@ def installation(tmp_path):
 
 @pytest.fixture(scope="session")
 def new_postgres_database():
-    with services.postgres() as create_database:
-        yield create_database
+    with services.Postgres() as postgres:
+        yield postgres.create_database
 
 
 @pytest.fixture
 def cluster(tmp_path, new_postgres_database):
     """An installation on PostgreSQL and Redis."""
-    with services.redis() as redis_url:
-        made = Installation(tmp_path, DATABASE_URL=new_postgres_database(), REDIS_URL=redis_url)
+    with services.Redis() as redis:
+        made = Installation(tmp_path, DATABASE_URL=new_postgres_database(), REDIS_URL=redis.url)
         yield made
         made.close()
 

@@ -22,8 +22,15 @@ for shape in options.shape or LENGTHS:
     folder, started = Path(tempfile.mkdtemp(prefix="mozi-drill-")), time.monotonic()
     messages, faults = (round(count * options.share) for count in LENGTHS[shape])
     with (folder / "servers.log").open("w") as log, redirect_stdout(log):
-        problems, figures = drill(folder, cluster=shape == "cluster", messages=messages, faults=faults, seed=options.seed)
-    print(f"{shape}, seed {options.seed}, {time.monotonic() - started:.0f} s: {figures}", *problems, sep="\n", flush=True)
+        problems, figures = drill(
+            folder, cluster=shape == "cluster", messages=messages, faults=faults, seed=options.seed
+        )
+    print(
+        f"{shape}, seed {options.seed}, {time.monotonic() - started:.0f} s: {figures}",
+        *problems,
+        sep="\n",
+        flush=True,
+    )
     if problems:
         sys.exit(f"{len(problems)} problems. The logs are in {folder}.")
     shutil.rmtree(folder)

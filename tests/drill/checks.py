@@ -7,7 +7,9 @@ import psutil
 
 from tests.drill.script import REQUEST, answered_in
 
-FAILURE = re.compile(r"Details:|could not be reached|failed or is overloaded|limiting the rate|balance|again and again")
+FAILURE = re.compile(
+    r"Details:|could not be reached|failed or is overloaded|limiting the rate|balance|again and again"
+)
 
 
 def conversation(name, sent, shown):
@@ -29,7 +31,9 @@ def messages(load):
         stored = chat.messages()
         if [int(REQUEST.search(m["text"])[2]) for m in stored if m["role"] == "user"] != sent:
             yield f"{chat.id}: the stored messages are not the acknowledged ones"
-        yield from conversation(chat.id, sent, [m["text"] for m in stored if m["role"] in ("assistant", "notice")])
+        yield from conversation(
+            chat.id, sent, [m["text"] for m in stored if m["role"] in ("assistant", "notice")]
+        )
     for name, sent in load.on_platform.items():
         yield from conversation(name, sent, load.platform.texts(name))
     yield from load.platform.violations
@@ -61,7 +65,9 @@ def leaks(figures, processes, postgres):
     for process in processes:
         if process.poll() is not None:
             yield f"a process ended by itself: {process.output.read_text()[-500:]}"
-        elif left := [child for child in psutil.Process(process.pid).children(True) if child.name() == "bwrap"]:
+        elif left := [
+            child for child in psutil.Process(process.pid).children(True) if child.name() == "bwrap"
+        ]:
             yield f"commands still running: {left}"
     if postgres and postgres.connections() > 8 * len(processes):
         yield f"{postgres.connections()} database connections"

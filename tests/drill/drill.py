@@ -30,7 +30,13 @@ def _configure(installation, model, platform):
         agents=[{"name": "careful", "model": "lab/big", "messages_per_minute": 0}],
         bots=[
             {"name": "careful", "agent": "careful"},
-            {"name": "feishu", "agent": "mozi", "platform": "feishu", "allow_from": senders, **platform.settings},
+            {
+                "name": "feishu",
+                "agent": "mozi",
+                "platform": "feishu",
+                "allow_from": senders,
+                **platform.settings,
+            },
         ],
     )
 
@@ -39,7 +45,9 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
     """Returns what went wrong, and figures of what was done."""
     with ExitStack() as stack:
         model, platform = stack.enter_context(ModelEmulator()), stack.enter_context(Feishu())
-        postgres, redis = (stack.enter_context(Postgres()), stack.enter_context(Redis())) if cluster else (None, None)
+        postgres, redis = (
+            (stack.enter_context(Postgres()), stack.enter_context(Redis())) if cluster else (None, None)
+        )
         shared = {"DATABASE_URL": postgres.create_database(), "REDIS_URL": redis.url} if cluster else {}
         installation = Installation(folder, **launch, **shared, **platform.environment)
         stack.callback(installation.close)
@@ -52,7 +60,9 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
         pool = stack.enter_context(ThreadPoolExecutor(WEB_PEOPLE + PLATFORM_PEOPLE + 1))
         for event in (done, load.finished):
             stack.callback(event.set)
-        people = [pool.submit(load.talk_on_the_web, n, "mozi" if n % 4 else "careful") for n in range(WEB_PEOPLE)]
+        people = [
+            pool.submit(load.talk_on_the_web, n, "mozi" if n % 4 else "careful") for n in range(WEB_PEOPLE)
+        ]
         people += [pool.submit(load.talk_on_the_platform, f"p{n}") for n in range(PLATFORM_PEOPLE)]
         people.append(pool.submit(load.approve, done))
 
@@ -85,5 +95,9 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
             time.sleep(1)
             with suppress(httpx2.HTTPError):
                 found = problems()
-        ran = {"messages": load.acknowledged, "commands": len(checks.effects(installation.home)), "jobs": len(load.jobs)}
+        ran = {
+            "messages": load.acknowledged,
+            "commands": len(checks.effects(installation.home)),
+            "jobs": len(load.jobs),
+        }
         return [*found, *checks.side_effects(installation.home)], {**ran, **made}

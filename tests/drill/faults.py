@@ -11,7 +11,12 @@ PAST_THE_LEASE_SECONDS = 14
 
 class Faults:
     def __init__(self, installation, script, platform, chance, postgres=None, redis=None):
-        self._installation, self._script, self._platform, self._chance = installation, script, platform, chance
+        self._installation, self._script, self._platform, self._chance = (
+            installation,
+            script,
+            platform,
+            chance,
+        )
         self._postgres, self._redis = postgres, redis
         self._roles = [("--role", role) for role in CLUSTER] if redis else [()]
         self.processes = [installation.start(*role) for role in self._roles]
@@ -21,7 +26,15 @@ class Faults:
         if only_kills:
             return self.kill
         return self._chance.choices(
-            [self.kill, self.freeze, self.flush_redis, self.restart_redis, self.restart_postgres, self.spoil, self.drop],
+            [
+                self.kill,
+                self.freeze,
+                self.flush_redis,
+                self.restart_redis,
+                self.restart_postgres,
+                self.spoil,
+                self.drop,
+            ],
             [6, 2, 1, 1, 1, 6, 3],
         )[0]
 
@@ -30,14 +43,20 @@ class Faults:
 
     def kill(self):
         """With SIGKILL, if possible in the middle of a command."""
-        index, before, deadline = self._chance.randrange(len(self._roles)), self.effects(), time.monotonic() + 1
+        index, before, deadline = (
+            self._chance.randrange(len(self._roles)),
+            self.effects(),
+            time.monotonic() + 1,
+        )
         while self.effects() == before and time.monotonic() < deadline:
             time.sleep(0.01)
         self._installation.kill(self.processes[index])
         self.processes[index] = self._installation.start(*self._roles[index])
 
     def freeze(self):
-        worker = self.processes[self._chance.choice([n for n, role in enumerate(CLUSTER) if role == "worker"])]
+        worker = self.processes[
+            self._chance.choice([n for n, role in enumerate(CLUSTER) if role == "worker"])
+        ]
         worker.send_signal(signal.SIGSTOP)
         self._thaws.append(threading.Timer(PAST_THE_LEASE_SECONDS, worker.send_signal, [signal.SIGCONT]))
         self._thaws[-1].start()

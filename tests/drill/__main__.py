@@ -1,6 +1,7 @@
 """`make drill`: both shapes at full length. The logs of a run that fails are kept."""
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -8,7 +9,12 @@ import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from tests.drill.drill import drill
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+
+from tests.drill.drill import drill  # noqa: E402
 
 LENGTHS = {"embedded": (2000, 50), "cluster": (10_000, 200)}
 

@@ -54,7 +54,8 @@ def test_a_message_that_a_full_disk_cannot_hold_is_not_acknowledged(installation
     installation.configure(model)
     li = installation.user()
     (small := tmp_path / "small").mkdir()
-    on_small_disk = f'mount -t tmpfs -o size=16m none {small} && cp -a "$MOZI_HOME/." {small} && MOZI_HOME={small} exec "$@"'
+    mount = f'mount -t tmpfs -o size=16m none {small} && cp -a "$MOZI_HOME/." {small}'
+    on_small_disk = f'{mount} && MOZI_HOME={small} exec "$@"'
     installation.command[:0] = ["unshare", "--map-root-user", "--mount", "sh", "-c", on_small_disk, "sh"]
     filler = Path(f"/proc/{installation.start().pid}/root{small}/filler")
     chat = li.chat()

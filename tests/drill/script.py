@@ -6,6 +6,7 @@ import re
 import threading
 
 from tests.support.emulator import Call, Fail, Say
+from tests.support.emulator.received import text_of
 
 REQUEST = re.compile(r"\b(plain|change|delegate)-(\d+)\b")
 ANSWER = re.compile(r"ANSWERS((?: \d+)*) END")
@@ -45,7 +46,7 @@ class Script:
         open_requests, calls = {}, ""
         for message in request.body["messages"]:
             if message["role"] == "user":
-                open_requests |= {int(n): kind for kind, n in REQUEST.findall(json.dumps(message["content"]))}
+                open_requests |= {int(n): kind for kind, n in REQUEST.findall(text_of(message["content"]))}
             elif message["role"] == "assistant":
                 calls += json.dumps(message.get("tool_calls"))
                 for number in answered_in(message.get("content") or ""):

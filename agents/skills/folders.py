@@ -150,7 +150,8 @@ def _contents(folder: Folder, path: str, depth: int = 0) -> Iterator[Entry]:
 def files_of(root: Path, path: str) -> tuple[Files, list[str]]:
     """A skill's files, and the links that were left out."""
     folder, prefix = _Existing(root), "" if path == "." else f"{path}/"
-    files, links, size = {}, [], 0
+    files: dict[str, bytes] = {}
+    links, size = [], 0
     for entry in _contents(folder, path):
         size += entry.size
         if size > MAX_BYTES or len(files) > MAX_FILES:

@@ -8,8 +8,8 @@ from django.contrib.auth.models import Permission
 from django.core.management import CommandError, call_command
 
 from agents.errors import Refused
-from agents.models import Skill
-from agents.skills import bundles
+from agents.models import Skill, SkillProposal
+from agents.skills import bundles, store
 from mozi_site import apply, apply_file
 from tests.support.skills import skill_text, write_skill, zipped
 
@@ -183,3 +183,18 @@ def test_only_a_superuser_runs_git_and_only_the_permitted_install(site, client):
     assert (
         "exactly one source" in client.post("/admin/agents/skill/install/", {"repository": "file:///x"}).text
     )
+
+
+def test_a_rejected_proposal_is_never_published_and_a_skill_can_be_written_and_deleted(site, li, client):
+    client.force_login(site.user("boss", admin=True).person)
+    chat, text = li.chat(), {"name": "flash", "description": "Flashing", "instructions": "Hold BOOT."}
+    proposal = SkillProposal.objects.create(proposer=li.person, **text)
+    client.post("/admin/agents/skillproposal/", {"action": "reject", "_selected_action": proposal.pk})
+    assert "was not approved" in chat.texts("notice")[0]
+    assert not store.review(proposal, li.person, approve=True) and not installed()
+    client.post("/admin/agents/skill/add/", text | {"enabled": "on"})
+    assert "**flash** (admin): Flashing" in chat.ask("/skills flash")
+    assert "of this name already" in client.post("/admin/agents/skill/add/", text | {"name": "FLASH"}).text
+    store.set_files(skill := Skill.objects.get(), {"go.sh": b"ls"})
+    client.post(f"/admin/agents/skill/{skill.pk}/delete/", {"post": "yes"})
+    assert chat.ask("/skills flash") == "No skill was found."

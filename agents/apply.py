@@ -115,6 +115,7 @@ class Agents(Section[Agent]):
     def assign(self, row: Agent, entry: Entry) -> None:
         super().assign(row, entry)
         if "skills" in entry:
+            names: Any
             match entry["skills"]:
                 case "all" | None:
                     choice, names = "all", []

@@ -8,22 +8,37 @@ import { h } from "./dom.js";
 import { drawMath, mathSyntax } from "./math.js";
 
 const MAX_HIGHLIGHTED_WHILE_GROWING = 4000;
+const MAX_MARKS = 1000;
 const escape = (text) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+
+const plain = (text) => ({ type: "text", raw: text, text });
+
+// Pairing marks takes quadratic time, and a model that is stuck in a loop writes thousands of them.
+const overloadedParagraph = {
+  name: "overloaded",
+  level: "inline",
+  tokenizer: (source, before) => (!before.length && source.match(/[*_~]|\\[([]/g)?.length > MAX_MARKS ? plain(source) : undefined),
+};
 
 const marked = new Marked(cjkFriendly(), {
   breaks: true,
-  extensions: mathSyntax(escape),
+  extensions: [...mathSyntax(escape), overloadedParagraph],
   renderer: {
-    html: ({ text, block }) => (/^<br\s*\/?>$/i.test(text) ? "<br>" : block ? `<p>${escape(text)}</p>` : escape(text)),
     // No img is ever parsed: loading one from elsewhere would tell that site whatever the model put in its address.
     image: ({ href, text }) => `<a class="image" href="${escape(href)}">${escape(text || href)}</a>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
   },
   tokenizer: {
+    // HTML stays text, but for the line break, which is the only one that a table cell can have.
+    html: () => undefined,
+    tag(source) {
+      const raw = /^<br ?\/?>/i.exec(source)?.[0];
+      return raw && { type: "br", raw };
+    },
     // A bare address ends where Chinese punctuation starts.
     url(source) {
       const address = /^https?:\/\/[^\s<，。；：！？、（）【】“”]+(?=[，。；：！？、（）【】“”])/.exec(source)?.[0];
-      return address ? { type: "link", raw: address, href: address, text: address, tokens: [{ type: "text", raw: address, text: address }] } : false;
+      return address ? { type: "link", raw: address, href: address, text: address, tokens: [plain(address)] } : false;
     },
   },
 });
@@ -38,7 +53,7 @@ function lex(text) {
     return marked.lexer(text);
   } catch {
     // Nesting too deep for the stack. One such answer must not blank its conversation.
-    return [{ type: "html", block: true, raw: text, text }];
+    return [{ type: "paragraph", raw: text, tokens: [plain(text)] }];
   }
 }
 

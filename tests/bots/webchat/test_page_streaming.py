@@ -164,10 +164,11 @@ def test_markdown_built_a_character_at_a_time_is_the_same_and_keeps_its_earlier_
     assert kept
 
 
-def test_an_answer_that_is_nested_too_deeply_is_still_shown(model, chat, open_chat):
-    model.script(Say(">" * 20_000 + " deep"))
+@pytest.mark.parametrize("mark", [">", "_"])
+def test_an_answer_that_runs_away_is_shown_as_text(model, chat, open_chat, mark):
+    model.script(Say(mark * 20_000 + "**deep**"))
     chat.ask("hi")
-    expect(answers(open_chat())).to_contain_text("deep")
+    expect(answers(open_chat())).to_contain_text("**deep**")
 
 
 def test_an_answer_can_run_nothing_and_load_nothing(site, model, chat, page, open_chat):

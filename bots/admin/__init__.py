@@ -1,3 +1,3 @@
-from bots.admin import bots
+from bots.admin import bots, senders, traffic
 
-__all__ = ["bots"]
+__all__ = ["bots", "senders", "traffic"]

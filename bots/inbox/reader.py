@@ -48,7 +48,7 @@ class Inbox:
             except Exception as error:
                 await db(triage.count_failure, case.inbound, error)
                 raise
-        elif case.inbound.state == triage.State.REFUSED and not (case.conversation or case.contact.told_at):
+        elif case.introduces:
             await self._learn_names(case)
         if case.starts_work:
             self._progress.follow(case.inbound, hints=case.bot.tool_hints)

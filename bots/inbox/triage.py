@@ -45,6 +45,7 @@ class Case:
     conversation: Conversation | None = None  # set if the sender may talk
     command: tuple[str, Invocation] | None = None
     starts_work: bool = False
+    introduces: bool = False  # an admin or the code's owner is about to be shown this sender
     is_last: bool = False  # no other message of the chat was waiting
 
     @property
@@ -110,13 +111,17 @@ def _begin(bot: Bot, inbound: Inbound) -> Case:
         elif (code := codes.find_in(message.text)) and not admission.is_barred(contact):
             answer = codes.redeem(code, contact, in_group=chat.is_group)
             _settle(case, State.LINK, answer, tell=bool(answer))
+            case.introduces = bool(answer)
         elif chat.is_group and not message.mentioned and own_quote is None:
-            if not admission.is_barred(contact):
+            if not (
+                admission.is_barred(contact) or registry.parse(message.text)
+            ):  # a command may hold a secret
                 inbound.overheard = storable(message.text)[: context.LINE_CHARACTERS * 2]
             _settle(case, State.IGNORED, _("It was said in a group, and not to the bot."))
         elif person := admission.admitted_person(bot, contact):
             _let_in(case, person)
         else:
+            case.introduces = contact.standing == Contact.Standing.NONE and not contact.told_at
             _settle(case, State.REFUSED, admission.turn_away(bot, contact, inbound))
     return case
 
@@ -175,7 +180,6 @@ def _accept(case: Case, attachment_ids: Sequence[Any] = (), problems: Sequence[s
     inbound.conversation = conversation
     try:
         with transaction.atomic():
-            _check_place(case.chat, text)
             # First, so that whatever is said in return finds the message that it answers.
             _settle(case, State.ACCEPTED)
             accepted = intake.accept(
@@ -191,13 +195,6 @@ def _accept(case: Case, attachment_ids: Sequence[Any] = (), problems: Sequence[s
     inbound.state = State.COMMAND if accepted.command else State.ACCEPTED
     inbound.save(update_fields=["message", "state"])
     case.starts_work = not accepted.message.excluded
-
-
-def _check_place(chat: Chat, text: str) -> None:
-    if chat.is_group and (typed := registry.parse(text)):
-        command = registry.registered().get(typed[0])
-        if command and getattr(command, "private", False):
-            raise Refused(_("The answer to /%s is private. Send it to me in a private chat.") % command.name)
 
 
 def _was_just_told(inbound: Inbound, reason: str) -> bool:
@@ -231,10 +228,11 @@ def _stripped(message: Incoming) -> str:
 def end_command(case: Case) -> None:
     inbound = case.inbound
     Inbound.objects.filter(pk=inbound.pk).update(state=State.ACCEPTED)
-    if inbound.thread and inbound.message and case.conversation:  # /new opens its conversation in this thread
-        own = case.chat.conversations.filter(person=case.conversation.person_id)
+    if inbound.message and case.conversation:  # what /new or /resume made current belongs to this thread
+        own = case.chat.conversations.filter(person=case.conversation.person_id, kind=Conversation.Kind.CHAT)
         for opened in own.filter(current_since__gt=inbound.message.created_at):
-            set_state(opened.pk, THREAD, inbound.thread)
+            if not Inbound.objects.filter(conversation=opened, pk__gt=inbound.pk).exists():
+                set_state(opened.pk, THREAD, inbound.thread or None)
 
 
 @transaction.atomic

@@ -52,6 +52,7 @@ class Inbound(models.Model):
         indexes = [
             models.Index(fields=["bot", "chat_key"], condition=Q(state="received"), name="inbound_to_handle"),
             models.Index(fields=["bot"], condition=Q(state="command"), name="inbound_commands"),
+            models.Index(fields=["bot", "received_at"], name="inbound_by_time"),
         ]
 
     def __str__(self) -> str:
@@ -72,7 +73,7 @@ class Delivery(models.Model):
         FAILED = "failed", _("Not delivered")
 
     bot = models.ForeignKey(Bot, models.CASCADE, verbose_name=_("bot"), related_name="deliveries")
-    chat = models.ForeignKey(Chat, models.CASCADE, verbose_name=_("chat"), related_name="+")
+    chat = models.ForeignKey(Chat, models.CASCADE, verbose_name=_("chat"), related_name="+", db_index=False)
     message = models.OneToOneField(Message, models.CASCADE, null=True, related_name="delivery")
     text = models.TextField(blank=True)
     origin = models.ForeignKey(Inbound, models.SET_NULL, null=True, related_name="deliveries")
@@ -90,6 +91,8 @@ class Delivery(models.Model):
         indexes = [
             models.Index(fields=["bot", "chat"], condition=Q(state="pending"), name="delivery_to_send"),
             models.Index(fields=["chat"], condition=Q(state="held"), name="delivery_held"),
+            models.Index(fields=["chat", "created_at"], name="delivery_by_chat"),
+            models.Index(fields=["bot"], condition=Q(state="failed"), name="delivery_failed"),
         ]
 
     def __str__(self) -> str:

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.errors import Refused
-from agents.models import Conversation, Message
+from agents.models import Chat, Conversation, Message
 from bots import signals
 from bots.hooks import hooks
 from bots.models import WEBCHAT, Delivery, Inbound, Route
+from bots.models.bot import platform_bots
+from tools import rows
 from tools.redaction import redact
 from tools.text import storable
 
@@ -20,6 +23,8 @@ THREAD = "thread"  # a conversation's key for its platform thread
 
 _bot_of_chat: dict[tuple[int, Any], int | None] = {}
 _REMEMBERED_CHATS = 50_000
+_PLATFORM_BOT = "SELECT b.id FROM bots_route r JOIN bots_bot b ON b.id = r.bot_id WHERE r.chat_id = %s AND b.platform <> %s"
+_LATEST = "SELECT MAX(id) FROM bots_inbound WHERE conversation_id = %s"
 
 
 def _platform_bot(conversation: Conversation) -> int | None:
@@ -29,27 +34,28 @@ def _platform_bot(conversation: Conversation) -> int | None:
     if key not in _bot_of_chat:
         if len(_bot_of_chat) >= _REMEMBERED_CHATS:
             _bot_of_chat.clear()
-        routes = Route.objects.filter(chat=conversation.chat_id).exclude(bot__platform=WEBCHAT)
-        _bot_of_chat[key] = next(iter(routes.values_list("bot", flat=True)), None)
-    return _bot_of_chat.get(key)
+        found = rows.execute(_PLATFORM_BOT, conversation.chat_id, WEBCHAT)
+        _bot_of_chat[key] = found[0][0] if found else None
+    bot_id = _bot_of_chat.get(key)
+    return bot_id if bot_id and bot_id in platform_bots() else None
 
 
 def queue(conversation: Conversation, message: Message) -> None:
     """Write the delivery of a conversation's answer or notice, in the transaction that stores it."""
     if conversation.kind != Conversation.Kind.CHAT or not conversation.chat_id:
         return
-    if bot_id := _platform_bot(conversation):
-        latest = Inbound.objects.order_by("-pk").values_list("pk", flat=True)
-        origin = (
-            latest.filter(conversation=conversation).first()
-            or latest.filter(chat=conversation.chat_id, thread=conversation.state.get(THREAD, ""))
-            .exclude(state=Inbound.State.IGNORED)
-            .first()
-        )
-        Delivery.objects.create(
-            bot_id=bot_id, chat_id=conversation.chat_id, message=message, origin_id=origin
-        )
-        signals.wake_outbox(bot_id, conversation.chat_id)
+    if not (bot_id := _platform_bot(conversation)):
+        return
+    chat_id, origin_id = conversation.chat_id, rows.execute(_LATEST, conversation.pk)[0][0]
+    if origin_id is None:
+        in_thread = Inbound.objects.filter(chat=chat_id, thread=conversation.state.get(THREAD, ""))
+        origin_id = in_thread.exclude(state=Inbound.State.IGNORED).aggregate(latest=Max("pk"))["latest"]
+    delivery = rows.insert(Delivery(bot_id=bot_id, chat_id=chat_id, message=message, origin_id=origin_id))
+    members = Chat.members.through.objects
+    if message.turn_id or members.filter(chat=chat_id, person=conversation.person_id).exists():
+        signals.wake_outbox(bot_id, chat_id)
+    else:
+        give_up(delivery, _("This person may no longer use the bot in that chat."))
 
 
 def reply(origin: Inbound, text: str) -> None:
@@ -75,6 +81,11 @@ def give_up(delivery: Delivery, reason: str, *, tell_chat: bool = False) -> None
         if tell_chat and delivery.origin:
             reply(delivery.origin, _("A message could not be delivered here: %s") % reason)
         hooks.delivery_failed(message=delivery.message, reason=reason)
+
+
+def give_up_in(chats: QuerySet[Chat], reason: str) -> None:
+    for delivery in Delivery.objects.filter(chat__in=chats, state__in=[State.PENDING, State.HELD]):
+        give_up(delivery, reason)
 
 
 @dataclass(frozen=True)
@@ -104,6 +115,8 @@ def resend(message: Message) -> None:
 @transaction.atomic
 def requeue(delivery: Delivery) -> None:
     delivery = Delivery.objects.select_for_update().get(pk=delivery.pk)
+    if delivery.message and delivery.message.conversation.chat_id != delivery.chat_id:
+        raise Refused(_("This conversation's chat can no longer be reached."), 409)
     if delivery.state == State.DELIVERED:
         delivery.parts.all().delete()
         delivery.planned, delivery.delivered_at = False, None

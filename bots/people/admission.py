@@ -8,7 +8,7 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agents.gate import audit
-from agents.models import Agent, Person
+from agents.models import Agent, Chat, Person
 from agents.models.people import current_person
 from agents.profile import profile_of
 from bots.inbox.store import key_of
@@ -47,7 +47,7 @@ def contact_for(bot: Bot, sender: Sender) -> Contact:
 
 
 def rename(identity: Identity, name: str) -> None:
-    """The person keeps their first name: approvers read it, and a sender can call themselves anything."""
+    """The person keeps the name that they came with: approvers read it, and a sender can call themselves anything."""
     if name and name != identity.name:
         identity.name = name
         identity.save(update_fields=["name"])
@@ -64,20 +64,22 @@ def is_barred(contact: Contact) -> bool:
     return contact.standing == Standing.BLOCKED or bool(person_id and not current_person(person_id).is_active)
 
 
+def _may_talk(bot: Bot, contact: Contact) -> bool:
+    has_account = bool(contact.identity.linked and contact.identity.person_id)
+    return contact.standing != Standing.BLOCKED and (
+        is_invited(bot, contact)
+        or (bot.access == Bot.Access.ORGANISATION and contact.insider)
+        or (bot.access != Bot.Access.LISTED and has_account)
+    )
+
+
 def admitted_person(bot: Bot, contact: Contact) -> Person | None:
     """The person whom this sender is, if they may use the bot now. Call it in a transaction."""
-    if is_barred(contact):
-        return None
-    invited = is_invited(bot, contact)
-    if not (
-        invited
-        or (bot.access == Bot.Access.ORGANISATION and contact.insider)
-        or (bot.access != Bot.Access.LISTED and contact.identity.linked and contact.identity.person_id)
-    ):
+    if is_barred(contact) or not _may_talk(bot, contact):
         return None
     person = _person(contact.identity)
     if not profile_of(bot.agent_id).admits(person):
-        if not invited:
+        if not is_invited(bot, contact):
             return None
         _grant(bot, contact, person)
     if contact.standing == Standing.REQUESTED:
@@ -105,11 +107,15 @@ def _grant(bot: Bot, contact: Contact, person: Person) -> None:
     contact.save(update_fields=["granted"])
 
 
-def withdraw_grants(bot: Bot, *, everyone: bool = False) -> None:
-    """Take the agent back from those whom this bot no longer lists or admits."""
-    for contact in bot.contacts.filter(granted__isnull=False).select_related("identity"):
-        if everyone or contact.granted_id != bot.agent_id or not is_invited(bot, contact):
+def enforce(bot: Bot) -> None:
+    """Whoever may no longer talk loses what the bot gave them: its agent, and their place in its chats."""
+    known = list(bot.contacts.filter(identity__person__isnull=False).select_related("identity"))
+    for contact in known:
+        if contact.granted_id and (contact.granted_id != bot.agent_id or not is_invited(bot, contact)):
             withdraw_grant(contact)
+    staying = {contact.identity.person_id for contact in known if _may_talk(bot, contact)}
+    leaving = {contact.identity.person_id for contact in known} - staying
+    Chat.members.through.objects.filter(chat__route__bot=bot, person__in=leaving).delete()
 
 
 def withdraw_grant(contact: Contact) -> None:
@@ -157,7 +163,7 @@ def decide(contact: Contact, standing: str, admin: Person) -> None:
     contact.standing, contact.told_at = standing, None
     contact.save(update_fields=["standing", "told_at"])
     audit.record(f"sender {standing}", admin, str(contact), bot=bot.name, sender=contact.sender_id)
-    withdraw_grants(bot)
+    enforce(bot)
     if standing == Standing.ADMITTED and (person := admitted_person(bot, contact)) and asked:
         latest = (
             contact.inbound.filter(state=Inbound.State.REFUSED, chat__isnull=False).order_by("-pk").first()

@@ -48,3 +48,13 @@ def redeem(code: str, contact: Contact, *, in_group: bool) -> str:
     if not matching.filter(expires_at__gt=now).update(contact=contact, expires_at=now + LIFETIME):
         return _("That code is wrong, used or expired. Get a new one in WebChat, under Linked accounts.")
     return _("Now confirm the link on the page that gave you the code.")
+
+
+def offered_to(person: Person) -> Contact | None:
+    """The sender who sent this person's code, and waits for their confirmation."""
+    code = (
+        LinkCode.objects.filter(person=person, expires_at__gt=timezone.now())
+        .select_related("contact")
+        .first()
+    )
+    return code.contact if code else None

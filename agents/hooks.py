@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agents.models import Agent, Conversation, Message, Person, Turn
+from agents.models import Agent, Conversation, Message, Person, Space, Turn
 from agents.wires.types import ModelError, Request
 from tools.base import Assessment, Context, Output, Tool
 from tools.hooks import hookspec, manager
@@ -99,6 +99,10 @@ class Hooks:
     @hookspec
     def conversation_compacted(self, conversation: Conversation) -> None:
         """Called in the transaction that moves `context_start` forward and stores the new `summary`."""
+
+    @hookspec
+    def merge_spaces(self, source: Space, target: Space) -> None:
+        """Both are one person's. Foreign keys to `source` are about to be moved: move whatever else names it."""
 
     @hookspec
     def worker_signal(self, signal: dict[str, Any]) -> None:

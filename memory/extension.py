@@ -5,10 +5,10 @@ from typing import Any
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
-from agents.models import Conversation, Turn
+from agents.models import Conversation, Space, Turn
 from agents.slash.registry import Command
 from agents.turns.active import ActiveTurn
-from memory import api, apply, background, consolidation, forgetting, recall, slash, views
+from memory import api, apply, background, consolidation, forgetting, merging, recall, slash, views
 from memory.knowledge import documents, search
 from memory.search import backlog
 from memory.tools import TOOLS
@@ -46,6 +46,11 @@ def turn_finished(conversation: Conversation, turn: Turn) -> None:
 @hook
 def conversation_compacted(conversation: Conversation) -> None:
     consolidation.request(conversation)
+
+
+@hook
+def merge_spaces(source: Space, target: Space) -> None:
+    merging.move(source, target)
 
 
 @hook

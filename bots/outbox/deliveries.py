@@ -23,7 +23,9 @@ THREAD = "thread"  # a conversation's key for its platform thread
 
 _bot_of_chat: dict[tuple[int, Any], int | None] = {}
 _REMEMBERED_CHATS = 50_000
-_PLATFORM_BOT = "SELECT b.id FROM bots_route r JOIN bots_bot b ON b.id = r.bot_id WHERE r.chat_id = %s AND b.platform <> %s"
+_PLATFORM_BOT = (
+    "SELECT bot_id FROM bots_route JOIN bots_bot ON id = bot_id WHERE chat_id = %s AND platform <> %s"
+)
 _LATEST = "SELECT MAX(id) FROM bots_inbound WHERE conversation_id = %s"
 
 

@@ -58,8 +58,11 @@ def _send(context: Context, named: str, text: str) -> str:
     bot = chat.route.bot
     if chat.is_group:
         text = _("From %(person)s:") % {"person": person.get_full_name()} + f"\n\n{text}"
-    find = current_conversation if bot.platform == WEBCHAT else conversation_in
-    post(find(bot.agent_id, person.pk, chat).pk, storable(text), role=Role.ASSISTANT)
+    if bot.platform == WEBCHAT:
+        conversation = current_conversation(bot.agent_id, person.pk, chat)
+    else:
+        conversation = conversation_in(chat, "", bot.agent_id, person.pk)
+    post(conversation.pk, storable(text), role=Role.ASSISTANT)
     return f"Queued for delivery to {_label(chat)}."
 
 

@@ -27,6 +27,7 @@ PUBLIC = {
     "/admin/login/",
     "/admin/logout/",
     "/setup/<str:token>",
+    "/bots/<str:name>/callback",
     "/api/",
     "/v1/",
 }

@@ -1,3 +1,4 @@
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -32,6 +33,12 @@ def short_pauses(monkeypatch):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.05)
     monkeypatch.setattr(progress, "PLACEHOLDER_SECONDS", 3600)
     monkeypatch.setattr(service, "LOOK_SECONDS", 0.5)
+
+
+@pytest.fixture
+def hold():
+    yield (event := threading.Event())
+    event.set()
 
 
 @pytest.fixture

@@ -29,7 +29,13 @@ from tests.support.process import ROOT
 from tests.support.waiting import eventually
 from tools.hooks import hook
 
-ENTRY = {"name": "ding", "agent": "mozi", "platform": "DingTalk", "app_key": 123, "app_secret": "the-app-secret"}
+ENTRY = {
+    "name": "ding",
+    "agent": "mozi",
+    "platform": "DingTalk",
+    "app_key": 123,
+    "app_secret": "the-app-secret",
+}
 
 
 @pytest.fixture
@@ -68,7 +74,11 @@ def test_a_bad_entry_is_named(agent, changes, words):
 
 
 def test_the_environment_seeds_only_an_installation_without_platform_bots(agent, monkeypatch, caplog):
-    for name, value in (("FEISHU_APP_ID", "cli_1"), ("FEISHU_APP_SECRET", " s3cret "), ("DINGTALK_APP_KEY", "k")):
+    for name, value in (
+        ("FEISHU_APP_ID", "cli_1"),
+        ("FEISHU_APP_SECRET", " s3cret "),
+        ("DINGTALK_APP_KEY", "k"),
+    ):
         monkeypatch.setenv(name, value)
     seed_from_environment()
     monkeypatch.setenv("FEISHU_APP_ID", "cli_2")
@@ -79,8 +89,12 @@ def test_the_environment_seeds_only_an_installation_without_platform_bots(agent,
 
 
 def test_no_platform_sdk_is_imported_without_a_bot():
-    script = "import sys, mozi_site.asgi, mozi_site.urls; print(*{name.split('.')[0] for name in sys.modules})"
-    loaded = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    script = (
+        "import sys, mozi_site.asgi, mozi_site.urls; print(*{name.split('.')[0] for name in sys.modules})"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout
     sdks = {"lark_oapi", "dingtalk_stream", "botpy", "wechatpy", "neonize", "imapclient", "aiosmtplib"}
     assert "bots" in loaded.split() and sdks.isdisjoint(loaded.split())
 
@@ -126,7 +140,9 @@ def test_calls_are_counted_and_what_waited_goes_when_the_bot_is_back(add_bot):
 
 def test_a_message_that_keeps_failing_does_not_hold_up_its_chat(add_bot, monkeypatch):
     describe = context.describe
-    monkeypatch.setattr(context, "describe", lambda *args: 1 / 0 if args[1].text == "poison" else describe(*args))
+    monkeypatch.setattr(
+        context, "describe", lambda *args: 1 / 0 if args[1].text == "poison" else describe(*args)
+    )
     ding = add_bot(DingTalk)
     ding.say("poison")
     ding.say("next")
@@ -154,7 +170,9 @@ def test_tidying_gives_up_what_waits_too_long_and_keeps_the_way_to_each_chat(add
     Inbound.objects.update(received_at=long_ago)
     Delivery.objects.update(queued_at=long_ago)
     tasks.tidy()
-    assert reasons == [("report", "The bot was switched off or not running.")] and Inbound.objects.count() == 1
+    assert (
+        reasons == [("report", "The bot was switched off or not running.")] and Inbound.objects.count() == 1
+    )
     ding.configure(enabled=True)
     deliveries.resend(report)
     ding.wait_for("report")
@@ -169,7 +187,9 @@ def test_deleting_a_bot_does_not_break_its_conversations(add_bot):
     assert deliveries.outcome_of(post(Conversation.objects.get().pk, "late")).state == "failed"
 
 
-def test_in_a_cluster_one_connector_has_the_bot_and_another_takes_over_its_stored_work(emulate, cluster, model):
+def test_in_a_cluster_one_connector_has_the_bot_and_another_takes_over_its_stored_work(
+    emulate, cluster, model
+):
     feishu = emulate(Feishu)
     bot = {"name": "bot", "agent": "mozi", "platform": "feishu", "allow_from": ["ou_li"], "streaming": True}
     cluster.configure(model, bots=[feishu.settings | bot])

@@ -2,26 +2,25 @@
 
 import io
 import re
-import threading
 
 import pytest
 from PIL import Image
 
 from agents import attachments
 from agents.conversations import post
-from agents.models import Approval, Conversation, Message, Turn
+from agents.models import Approval, Conversation, Message
 from bots.connector import requests, status
 from bots.models import Bot, Contact, Delivery, Inbound
 from bots.outbox import deliveries
-from tests.support.emulator import Call, Say
+from tests.support.emulator import Say
 from tests.support.factories import ChatModelFactory
 from tests.support.platforms.base import Said
 from tests.support.platforms.speech import Speech
+from tests.support.platforms.traffic import WRITE, settled
 from tests.support.waiting import eventually
 from tools import runtime
 
 needs = pytest.mark.needs
-WRITE = Say(calls=[Call("write_file", {"path": "note.txt", "content": "x"})])
 
 
 def png():
@@ -29,30 +28,11 @@ def png():
     return output.getvalue()
 
 
-def settled():
-    """Nothing is left to read, run or send."""
-    eventually(
-        lambda: (
-            not (
-                Inbound.objects.filter(state__in=["received", "command"]).exists()
-                or Turn.objects.filter(state__in=["queued", "running"]).exists()
-                or Delivery.objects.filter(state="pending").exists()
-            )
-        )
-    )
-
-
 def say_file(name, data):
     conversation = Conversation.objects.get()
     row = attachments.write(conversation.pk, name, data)
     row.save()
     return post(conversation.pk, "", files=[row.part])
-
-
-@pytest.fixture
-def hold():
-    yield (event := threading.Event())
-    event.set()
 
 
 def test_a_message_delivered_again_gets_one_turn_and_one_reply(platform, model, hold):

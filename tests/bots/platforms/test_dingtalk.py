@@ -48,7 +48,11 @@ def test_a_webhook_on_another_host_is_not_called(ding):
 
 
 def test_a_quote_is_read_in_each_of_its_shapes(ding, model):
-    card = {"cardContent": [{"elementType": "LIST", "children": [{"elementType": "TEXT", "value": "Budget is 40"}]}]}
+    card = {
+        "cardContent": [
+            {"elementType": "LIST", "children": [{"elementType": "TEXT", "value": "Budget is 40"}]}
+        ]
+    }
     shapes = [
         {"content": "Budget is 40"},
         {"text": "Budget is 40"},
@@ -60,7 +64,9 @@ def test_a_quote_is_read_in_each_of_its_shapes(ding, model):
     earlier = ding.say("Budget is 40")
     for replied in [*({"msgType": "text", "content": shape} for shape in shapes), {"msgId": earlier.id}]:
         settled()
-        data = ding.data_for(Said()) | {"text": {"content": "explain", "isReplyMsg": True, "repliedMsg": replied}}
+        data = ding.data_for(Said()) | {
+            "text": {"content": "explain", "isReplyMsg": True, "repliedMsg": replied}
+        }
         ding.answer_to("CALLBACK", MESSAGES, data)
         settled()
         assert 'this message: "Budget is 40"' in model.requests[-1].last_user_text

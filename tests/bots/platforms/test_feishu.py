@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import threading
 from dataclasses import replace
 
 import pytest
@@ -26,12 +25,6 @@ SEVEN_TABLES = "\n\n".join(f"| a{n} | b |\n|---|---|\n| cell{n} | x \\| y |" for
 @pytest.fixture
 def feishu(add_bot):
     return add_bot(Feishu)
-
-
-@pytest.fixture
-def hold():
-    yield (event := threading.Event())
-    event.set()
 
 
 def push(feishu, kind, content, **changes):
@@ -100,11 +93,24 @@ def test_another_bots_message_and_a_mention_of_everyone_are_not_answered(feishu,
 
 
 def test_a_post_is_read_in_any_locale_with_its_nulls_links_and_mentions(feishu):
-    line = [{"tag": "at", "user_id": "@_user_10"}, None, {"tag": "a", "text": " the log", "href": "https://x.example"}]
-    content = {"zh_cn": {"title": "Title", "content": [line, None, [{"tag": "code_block", "language": "SH", "text": "ls\n"}]]}}
+    line = [
+        {"tag": "at", "user_id": "@_user_10"},
+        None,
+        {"tag": "a", "text": " the log", "href": "https://x.example"},
+    ]
+    content = {
+        "zh_cn": {
+            "title": "Title",
+            "content": [line, None, [{"tag": "code_block", "language": "SH", "text": "ls\n"}]],
+        }
+    }
     names = (("@_user_1", "One"), ("@_user_10", "Ten"))
-    push(feishu, "post", content, mentions=[{"key": k, "id": {"open_id": "ou_x"}, "name": n} for k, n in names])
-    assert Message.objects.get(role="user").text == "Title\n@Ten[ the log](https://x.example)\n\n```sh\nls\n```"
+    push(
+        feishu, "post", content, mentions=[{"key": k, "id": {"open_id": "ou_x"}, "name": n} for k, n in names]
+    )
+    assert (
+        Message.objects.get(role="user").text == "Title\n@Ten[ the log](https://x.example)\n\n```sh\nls\n```"
+    )
 
 
 def test_a_quoted_file_and_forwarded_messages_reach_the_model(feishu, model):
@@ -133,7 +139,9 @@ def test_the_answer_to_a_recalled_message_still_arrives(feishu):
 def test_fragments_are_joined_in_any_order(feishu):
     payload = feishu.envelope("im.message.receive_v1", feishu.event_for(Said("in pieces")))
     for number in (2, 0, 1):
-        feishu.send_frame(feishu.frame(payload[number * 200 :][: 200 if number < 2 else None], sum=3, seq=number))
+        feishu.send_frame(
+            feishu.frame(payload[number * 200 :][: 200 if number < 2 else None], sum=3, seq=number)
+        )
     feishu.wait_for("Echo: in pieces")
     assert feishu.pings and feishu.answers["f"] == {"code": 200}
 
@@ -223,7 +231,9 @@ def test_text_that_a_plugin_would_remove_is_not_streamed(add_bot, model, extend)
 @pytest.mark.parametrize("streaming", [True, False])
 def test_tool_hints_are_optional(add_bot, model, hold, streaming):
     feishu = add_bot(Feishu, streaming=streaming, tool_hints=True)
-    model.script(Say(calls=[Call("calculator", {"expression": "6*7"})], wait=0.3), Say("It is 42, I think.", hold=hold))
+    model.script(
+        Say(calls=[Call("calculator", {"expression": "6*7"})], wait=0.3), Say("It is 42, I think.", hold=hold)
+    )
     feishu.say("6*7?")
     eventually(lambda: any("calculator" in shown.text for shown in feishu.shown))
     hold.set()

@@ -20,13 +20,16 @@ cells = st.text(st.sampled_from("好ab"), min_size=1, max_size=12)
 blocks = st.one_of(
     words.map(lambda text: Block("text", text)),
     st.lists(words, min_size=1, max_size=6).map(lambda lines: Block("code", "\n".join(lines), "py")),
-    st.lists(st.lists(cells, min_size=2, max_size=2), min_size=2, max_size=20).map(lambda r: Block("table", rows=r)),
+    st.lists(st.lists(cells, min_size=2, max_size=2), min_size=2, max_size=20).map(
+        lambda r: Block("table", rows=r)
+    ),
 )
 
 
 def content(parsed):
     return "".join(
-        "".join(map("".join, block.rows[1:])) if block.rows else "".join(block.text.split()) for block in parsed
+        "".join(map("".join, block.rows[1:])) if block.rows else "".join(block.text.split())
+        for block in parsed
     )
 
 
@@ -42,7 +45,10 @@ def test_every_message_fits_and_together_they_hold_everything_in_order(original,
     assert all(sum(b.kind == "table" for b in parse(part, MARKDOWN)) <= 3 for part in parts)
 
 
-@given(st.text(st.sampled_from("![]()<>`|-*#\n @atl:/=x"), max_size=80), st.sampled_from([MARKDOWN, PLAIN, Style(code=False)]))
+@given(
+    st.text(st.sampled_from("![]()<>`|-*#\n @atl:/=x"), max_size=80),
+    st.sampled_from([MARKDOWN, PLAIN, Style(code=False)]),
+)
 def test_no_input_breaks_the_formatter(markdown, style):
     assert all(0 < len(part.encode()) <= 60 for part in messages(markdown, 60, style))
 
@@ -60,14 +66,24 @@ def test_what_reads_as_one_character_is_not_split(character):
 
 def test_code_keeps_its_fence_language_and_lines():
     lines = [f"    call({n})  # ``` inside" for n in range(30)]
-    parts = [parse(part, MARKDOWN) for part in messages("1. Run:\n\n   ````py\n   " + "\n   ".join(lines) + "\n   ````", 200)]
+    parts = [
+        parse(part, MARKDOWN)
+        for part in messages("1. Run:\n\n   ````py\n   " + "\n   ".join(lines) + "\n   ````", 200)
+    ]
     code = [block for blocks in parts for block in blocks if block.kind == "code"]
-    assert {block.language for block in code} == {"py"} and "\n".join(b.text for b in code).split("\n") == lines
+    assert {block.language for block in code} == {"py"} and "\n".join(b.text for b in code).split(
+        "\n"
+    ) == lines
 
 
 def test_plain_text_keeps_links_lists_and_names():
-    markdown = "# Title\n\n**Bold** [docs](https://x.example) `a*b` __init__\n\n1. one\n   - two\n\n```\nx = 1\n```"
-    assert written(parse(markdown, PLAIN)) == "Title\n\nBold docs (https://x.example) a*b __init__\n\n1. one\n  • two\n\nx = 1"
+    markdown = (
+        "# Title\n\n**Bold** [docs](https://x.example) `a*b` __init__\n\n1. one\n   - two\n\n```\nx = 1\n```"
+    )
+    assert (
+        written(parse(markdown, PLAIN))
+        == "Title\n\nBold docs (https://x.example) a*b __init__\n\n1. one\n  • two\n\nx = 1"
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,5 +102,7 @@ def test_a_remote_picture_is_never_loaded(markdown):
 
 
 def test_ordinary_text_and_code_are_left_alone():
-    markdown = "Write to li@all.example, or use `vec![1]` and @allow.\n\n```rust\nlet v = vec![1]; // @all\n```"
+    markdown = (
+        "Write to li@all.example, or use `vec![1]` and @allow.\n\n```rust\nlet v = vec![1]; // @all\n```"
+    )
     assert written(parse(markdown, MARKDOWN)) == markdown

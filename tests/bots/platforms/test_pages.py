@@ -83,7 +83,13 @@ def test_a_new_address_needs_a_superuser_and_the_secret_again(add_bot, site, cli
     address = f"/admin/bots/bot/{ding.bot.pk}/change/"
     assert "bot-status" in client.get(address).text
     role.permissions.add(Permission.objects.get(codename="change_bot"))
-    form = {"name": "ding", "agent": site.agent.pk, "platform": "dingtalk", "access": "request", "enabled": "on"}
+    form = {
+        "name": "ding",
+        "agent": site.agent.pk,
+        "platform": "dingtalk",
+        "access": "request",
+        "enabled": "on",
+    }
     form |= {"dingtalk_app_key": ding.key, "dingtalk_api_url": ding.url}
     refused = client.post(address, form | {"dingtalk_api_url": "http://127.0.0.1:9"}).text
     assert "Only a superuser" in refused and "enter this again" in refused

@@ -149,7 +149,10 @@ def test_nothing_is_linked_until_the_codes_owner_confirms(ding, li, model):
     assert "Eve" in client.get("/links").text
     assert "requested" in ding.ask("what do you know?", sender="eve")
     client.post("/links", {"do": "cancel"})
-    assert "expired" in client.post("/links", {"do": "confirm", "id": Contact.objects.first().pk}, follow=True).text
+    assert (
+        "expired"
+        in client.post("/links", {"do": "confirm", "id": Contact.objects.first().pk}, follow=True).text
+    )
     assert not li.person.identities.exists() and not model.requests
 
 
@@ -185,7 +188,9 @@ def test_after_unlinking_the_chat_learns_nothing_more(ding, li, model):
     assert tell(li.person.pk, "private notice") is None
     assert deliveries.outcome_of(post(earlier.pk, "a job's result")).state == "failed"
     ding.ask("what is my secret?")
-    assert "42" not in str(model.requests[-1].messages[1:]).replace(":42", "") and len(ding.shown) == shown + 1
+    assert (
+        "42" not in str(model.requests[-1].messages[1:]).replace(":42", "") and len(ding.shown) == shown + 1
+    )
     assert li.person.conversations.get().messages.filter(text="my secret is 42").exists()
 
 
@@ -216,7 +221,9 @@ def test_nothing_private_is_shown_in_a_group(ding, model):
 def test_the_message_tool_reaches_only_the_requesters_chats_after_approval(ding, model):
     ding.ask("hi", group="lab")
     ding.ask("hi", group="board", sender="wang")
-    model.script(*(Say(calls=[Call("message", {"chat": c, "text": "Tests passed."})]) for c in ("board", "lab")))
+    model.script(
+        *(Say(calls=[Call("message", {"chat": c, "text": "Tests passed."})]) for c in ("board", "lab"))
+    )
     model.script(Say("Sent."))
     ding.say("tell them")
     ding.wait_for("To: lab")
@@ -237,7 +244,9 @@ def test_in_a_group_the_message_tool_names_none_of_the_persons_other_groups(ding
 def test_leaving_a_group_ends_the_membership(add_bot):
     feishu = add_bot(Feishu)
     feishu.ask("hi", group="lab")
-    feishu.answer_to("im.chat.member.user.deleted_v1", {"chat_id": "oc_lab", "users": [{"user_id": {"open_id": "ou_li"}}]})
+    feishu.answer_to(
+        "im.chat.member.user.deleted_v1", {"chat_id": "oc_lab", "users": [{"user_id": {"open_id": "ou_li"}}]}
+    )
     assert not Person.objects.get().chats.exists()
 
 

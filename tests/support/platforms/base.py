@@ -188,7 +188,9 @@ class WebEmulator(Emulator):
         super().__init__()
         self.sockets = []
         self.calls = []  # the path of every API request
+        self.is_down = False  # every request gets a 503
         self._sent_at = {}
+        self._transport = None
 
     def routes(self):
         raise NotImplementedError
@@ -209,6 +211,8 @@ class WebEmulator(Emulator):
         async def record(request, handler):
             if request.headers.get("Upgrade", "").lower() != "websocket":
                 self.calls.append(request.path)
+            if self.is_down:
+                return web.Response(status=503)
             self.require(
                 request.match_info.http_exception is None, f"no such API: {request.method} {request.path}"
             )
@@ -229,6 +233,7 @@ class WebEmulator(Emulator):
         """Accept a WebSocket, and await `on_frame(socket, data)` for each of its frames."""
         socket = web.WebSocketResponse(max_msg_size=0)
         await socket.prepare(request)
+        self._transport = request.transport
         self.sockets.append(socket)
         self.connections += 1
         try:
@@ -245,6 +250,10 @@ class WebEmulator(Emulator):
 
     def drop(self):
         self.run(self.sockets.pop().close(code=1011))
+
+    def go_silent(self):
+        """Leave the connection open, and answer nothing on it."""
+        _loop().call_soon_threadsafe(self._transport.pause_reading)
 
     async def download_turn(self):
         while not self.downloads_open.is_set():

@@ -11,9 +11,11 @@ WRITE = Say(calls=[Call("write_file", {"path": "note.txt", "content": "x"})])
 def settled():
     """Nothing is left to read, run or send."""
     eventually(
-        lambda: not (
-            Inbound.objects.filter(state__in=["received", "command"]).exists()
-            or Turn.objects.filter(state__in=["queued", "running"]).exists()
-            or Delivery.objects.filter(state="pending").exists()
+        lambda: (
+            not (
+                Inbound.objects.filter(state__in=["received", "command"]).exists()
+                or Turn.objects.filter(state__in=["queued", "running"]).exists()
+                or Delivery.objects.filter(state="pending").exists()
+            )
         )
     )

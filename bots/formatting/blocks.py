@@ -26,7 +26,7 @@ _ACTIVE_TAG = re.compile(r"<(?=\s*(?:(?:at|person|img)\b[^<>]{0,500}=|@|qqbot-))
 _EVERYONE = re.compile(
     r"(?<![A-Za-z0-9])@(?=(?:_?all|everyone)(?![A-Za-z0-9])|所有人|全体成员)", re.IGNORECASE
 )
-_IMAGE = re.compile(r"(?<!!)!+(?=\[(?![^\[\]`]*\]`))")  # but not `vec![1]`
+_IMAGE = re.compile(r"!(?=\[[^\[\]]*\]\()")
 _JOINER = "\u200b"
 
 
@@ -81,25 +81,28 @@ def _defused(block: Block) -> Block:
     )
 
 
-def _without_images(markdown: str) -> str:
+def _without_images(markdown: str, has_references: bool) -> str:
     """A remote picture becomes a link: loading it would tell its host what the address holds."""
-    return _IMAGE.sub("", markdown)
+    if has_references or "](" in markdown:
+        return _IMAGE.sub("", markdown).replace("![", f"!{_JOINER}[")
+    return markdown
 
 
 def _from_source(lines: list[str], tokens: Sequence["Token"], style: Style) -> Iterator[Block]:
     done = 0
+    linked = functools.partial(_without_images, has_references=any("]:" in line for line in lines))
 
     def text_until(end: int) -> Iterator[Block]:
         nonlocal done
         text, done = "\n".join(lines[done:end]), end
-        yield Block("text", _without_images(text.strip()))
+        yield Block("text", linked(text.strip()))
 
     for index, token in enumerate(tokens):
         if token.map and token.type in ("fence", "code_block", "table_open"):
             yield from text_until(token.map[0])
             done = token.map[1]
             if token.type == "table_open":
-                rows = [[_without_images(c.content) for c in row] for row in _cells(tokens, index)]
+                rows = [[linked(c.content) for c in row] for row in _cells(tokens, index)]
                 yield Block("table", rows=rows) if style.tables else _listed(rows, "- ")
             elif style.code:
                 yield Block(
@@ -108,7 +111,7 @@ def _from_source(lines: list[str], tokens: Sequence["Token"], style: Style) -> I
                     "".join(token.info.split()[:1])[:30].replace("`", ""),
                 )
             else:
-                yield Block("text", _without_images(token.content.removesuffix("\n")))
+                yield Block("text", linked(token.content.removesuffix("\n")))
         elif token.map and token.level == 0 and token.map[0] >= done:
             yield from text_until(token.map[0])
     yield from text_until(len(lines))

@@ -102,7 +102,7 @@ def _person(identity: Identity) -> Person:
 
 
 def _grant(bot: Bot, contact: Contact, person: Person) -> None:
-    Agent(pk=bot.agent_id).people.add(person)
+    Agent.objects.get(pk=bot.agent_id).people.add(person)
     contact.granted_id = bot.agent_id
     contact.save(update_fields=["granted"])
 
@@ -131,7 +131,7 @@ def withdraw_grant(contact: Contact) -> None:
         ):
             Contact.objects.filter(pk=heir.pk).update(granted=agent_id)
         else:
-            Agent(pk=agent_id).people.remove(person_id)
+            Agent.objects.get(pk=agent_id).people.remove(person_id)
 
 
 def turn_away(bot: Bot, contact: Contact, inbound: Inbound) -> str:

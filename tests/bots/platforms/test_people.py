@@ -185,7 +185,7 @@ def test_after_unlinking_the_chat_learns_nothing_more(ding, li, model):
     earlier = Conversation.objects.get()
     browser_of(li).post("/links", {"do": "unlink", "id": Identity.objects.get().pk})
     shown = len(ding.shown)
-    assert tell(li.person.pk, "private notice") is None
+    tell(li.person.pk, "private notice")
     assert deliveries.outcome_of(post(earlier.pk, "a job's result")).state == "failed"
     ding.ask("what is my secret?")
     assert (

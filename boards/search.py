@@ -26,6 +26,7 @@ MAX_LISTING_BYTES = 16 * 2**20
 BATCH_BYTES = 8 * 2**20
 BATCH_FILES = 500
 MAX_SEARCHED_BYTES = 256 * 2**20
+MAX_KERNEL_FILE_BYTES = 2**16  # in a folder's search: they all claim to be empty, and some never end
 
 _KINDS: dict[str, Literal["file", "folder"]] = {"f": "file", "d": "folder"}
 
@@ -158,7 +159,8 @@ class Finder:
         contents = {}
         for name in names:
             try:
-                contents[name] = await self._workspace.fetch(selection.prefix + name)
+                limit = MAX_KERNEL_FILE_BYTES if name else MAX_FILE_BYTES
+                contents[name] = await self._workspace.fetch(selection.prefix + name, limit)
             except OSError as error:
                 if not name or isinstance(error, LinkError | LinkDropped):
                     raise

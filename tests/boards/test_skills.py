@@ -5,6 +5,7 @@ from agents.skills import catalog
 from boards.toolset import TOOLS
 from tests.boards.helpers import add_board
 from tests.support.skills import write_skill
+from tools import configuration
 
 
 def test_the_diagnosis_skill_is_there_only_with_a_board(db, sshd):
@@ -16,13 +17,13 @@ def test_the_diagnosis_skill_is_there_only_with_a_board(db, sshd):
     assert named and named <= {tool.name for tool in TOOLS}
 
 
-def test_a_nested_pack_loads_and_its_needs_are_looked_for_on_the_board(settings, tmp_path, request):
+def test_a_nested_pack_loads_and_its_needs_are_looked_for_on_the_board(bench, settings, tmp_path):
     pack = tmp_path / "packs/device-knowledge/skills"
     for name, program in (("rdk-ros", "ros2"), ("rdk-device", "hb_mapper")):
         needs = json.dumps({"openclaw": {"requires": {"bins": [program]}}})
         write_skill(pack, name, body="Source TROS first.", extra=f"metadata: {needs}")
     settings.SKILL_PATH = [str(tmp_path / "packs")]
-    bench = request.getfixturevalue("bench")
+    configuration.changed()
     assert "Source TROS first." in bench.call("load_skill", name="rdk-ros")
     assert "lacks these programs: hb_mapper" in bench.call("load_skill", name="rdk-device")
     assert "Take the baseline" in bench.call("load_skill", name="board-diagnosis")

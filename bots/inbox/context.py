@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 from agents.models import Chat, Conversation, Role
+from agents.transcript import text_of
 from bots.inbox.store import key_of
 from bots.models import Bot, Delivery, Inbound, Part
 from bots.outbox.plan import words_of
@@ -54,13 +55,14 @@ def _said_since(inbound: Inbound, chat: Chat, conversation: Conversation) -> lis
     asked = Inbound.objects.filter(conversation=conversation, message__excluded=False).order_by("-pk")
     since = asked.values_list("message__created_at", flat=True).first() or inbound.received_at - RECENT_TIME
     last_asked = asked.values_list("pk", flat=True).first() or 0
+    # From the parts, which lose a deleted memory. A message's text keeps it.
     heard = (
         Inbound.objects.filter(chat=chat, thread=inbound.thread, pk__gt=last_asked)
         .filter(received_at__gt=inbound.received_at - RECENT_TIME)
         .exclude(message__excluded=True)
         .order_by("-pk")
         .values_list(
-            "received_at", "contact__identity__name", "contact__sender_id", "overheard", "message__text"
+            "received_at", "contact__identity__name", "contact__sender_id", "overheard", "message__parts"
         )
     )
     answered = (
@@ -68,13 +70,13 @@ def _said_since(inbound: Inbound, chat: Chat, conversation: Conversation) -> lis
         .filter(message__role=Role.ASSISTANT)
         .exclude(message__conversation=conversation)
         .order_by("-pk")
-        .values_list("created_at", "message__text")
+        .values_list("created_at", "message__parts")
     )
     said = [
-        (at, _quoted(name or sender or "someone", 60), overheard or text)
-        for at, name, sender, overheard, text in heard[:RECENT]
+        (at, _quoted(name or sender or "someone", 60), overheard or text_of(parts or ()))
+        for at, name, sender, overheard, parts in heard[:RECENT]
     ]
-    said += [(at, "You", text) for at, text in answered[:RECENT]]
+    said += [(at, "You", text_of(parts)) for at, parts in answered[:RECENT]]
     lines: list[str] = []
     room = GROUP_CHARACTERS
     for _at, speaker, text in sorted((entry for entry in said if entry[2]), reverse=True)[:RECENT]:

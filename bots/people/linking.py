@@ -1,6 +1,7 @@
 """Joining a platform identity to an account, and parting them."""
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from agents.errors import Refused
@@ -9,6 +10,7 @@ from agents.models import Chat, Conversation, Person
 from bots.models import Contact, Identity, Inbound
 from bots.outbox import deliveries
 from bots.people import admission, merging
+from bots.platforms.messages import TO_PERSON
 
 
 @transaction.atomic
@@ -47,7 +49,8 @@ def unlink(identity: Identity) -> None:
     assert person
     for contact in identity.contacts.select_related("bot", "identity"):
         admission.withdraw_grant(contact)
-        chats = Chat.objects.filter(pk__in=contact.inbound.values("chat"))
+        begun_by_bot = Q(route__bot=contact.bot, route__external_id=TO_PERSON + contact.sender_id)
+        chats = Chat.objects.filter(Q(pk__in=contact.inbound.values("chat")) | begun_by_bot)
         person.chats.remove(*chats)
         private = chats.filter(is_group=False)
         deliveries.give_up_in(private, _("The platform account was unlinked."))

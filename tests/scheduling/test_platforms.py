@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from agents.conversations import tell
+from bots.people import linking
 from mozi_site.apply import apply
 from scheduling.models import Job
 from tests.scheduling.test_processes import sql
@@ -69,6 +71,14 @@ def test_a_report_stays_out_of_a_later_thread_and_is_context_for_every_member(st
     assert platform.wait_for("2 tests failed", chat="tests").thread == ""
     platform.ask("which?", sender="wang", group="tests")
     assert "2 tests failed" in model.requests[-1].last_user_text
+
+
+def test_an_unlinked_account_is_told_nothing_more(start):
+    platform, job = start()
+    tell(job.owner_id, "first")
+    platform.wait_for("first", chat="zhao")
+    linking.unlink(job.owner.identities.get())
+    assert tell(job.owner_id, "second").conversation.chat.route.bot.platform == "webchat"
 
 
 def test_a_group_is_not_shown_its_members_other_jobs(start, model):

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -52,7 +53,7 @@ class BoardAdmin(TestableAdmin):
     search_fields = ["name", "host", "tags"]
     autocomplete_fields = ["groups", "approvers"]
     fieldsets = [
-        (None, {"fields": ["name", ("host", "port", "user"), "private_key", "password", "host_key", "tags"]}),
+        (None, {"fields": ["name", "host", "port", "user", "private_key", "password", "host_key", "tags"]}),
         (
             gettext_lazy("Who may do what"),
             {"fields": ["groups", "approvers", "protected_paths", "reserve_minutes"]},
@@ -76,6 +77,11 @@ class BoardAdmin(TestableAdmin):
     @admin.display(description=gettext_lazy("host key pinned"), boolean=True)
     def pinned(self, board: Board) -> bool:
         return bool(board.host_key)
+
+    def get_deleted_objects(self, boards: Any, request: HttpRequest) -> Any:
+        # A board's status goes with it, though nobody may delete one by itself.
+        listed, counts, _permissions, protected = super().get_deleted_objects(boards, request)
+        return listed, counts, set(), protected
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
@@ -119,7 +125,7 @@ class BoardAdmin(TestableAdmin):
 @admin.register(Status)
 class FleetAdmin(ReadOnly, ModelAdmin):
     menu, icon, menu_order = ACTIVITY, "monitor_heart", 45
-    list_display = ["board", "reachable", "temperature", "disk", "load", "held_by", "checked_at", "problem"]
+    list_display = ["name", "reachable", "temperature", "disk", "load", "held_by", "age", "trouble"]
     list_display_links = None
     list_filter = ["reachable"]
     search_fields = ["board__name", "board__tags", "kind"]
@@ -132,6 +138,20 @@ class FleetAdmin(ReadOnly, ModelAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return super().changelist_view(request, {"title": _("Fleet")})
+
+    @admin.display(description=gettext_lazy("board"), ordering="board__name")
+    def name(self, status: Status) -> str:
+        return format_html('<span class="whitespace-nowrap">{}</span>', status.board)
+
+    @admin.display(description=gettext_lazy("checked"), ordering="checked_at")
+    def age(self, status: Status) -> str | None:
+        return (
+            _("%(time)s ago") % {"time": timesince(status.checked_at, depth=1)} if status.checked_at else None
+        )
+
+    @admin.display(description=gettext_lazy("problem"))
+    def trouble(self, status: Status) -> str:
+        return format_html('<span style="overflow-wrap: anywhere">{}</span>', status.problem)
 
     @admin.display(description=gettext_lazy("reserved by"), ordering="holder__username")
     def held_by(self, status: Status) -> str | None:

@@ -4,7 +4,7 @@ import argparse
 import re
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from django.utils.translation import gettext as _
@@ -46,7 +46,7 @@ def parse(text: str) -> ConnectLine:
         if address := _ADDRESS.fullmatch(given["where"]):
             port = int(address[3]) if address[3] else given["port"]
             user = address[1] or given["user"]
-            return ConnectLine(**given | {"where": address[2].strip("[]"), "user": user, "port": port})
+            return replace(ConnectLine(**given), where=address[2].strip("[]"), user=user, port=port)
     raise Refused(
         _(
             "Write `/connect %(usage)s`, with quotes round a name that has spaces. A password never goes in a chat."

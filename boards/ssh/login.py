@@ -13,6 +13,10 @@ from boards.ssh import keys
 from boards.ssh.target import LinkError, Target, UntrustedHostKey
 
 FAILURES = (paramiko.SSHException, EOFError, OSError)
+_KEY_CLASSES: dict[str, type[paramiko.PKey]] = {
+    "ssh-ed25519": paramiko.Ed25519Key,
+    "ssh-rsa": paramiko.RSAKey,
+}
 
 # It logs a traceback for every board that is switched off; the caller is told instead.
 logging.getLogger("paramiko").setLevel(logging.CRITICAL)
@@ -97,9 +101,7 @@ def _authenticate(connection: Connection, target: Target) -> None:
     try:
         if target.private_key:
             kind, text = keys.unlocked(target.private_key, target.password)
-            key_class = {"ssh-ed25519": paramiko.Ed25519Key, "ssh-rsa": paramiko.RSAKey}.get(
-                kind, paramiko.ECDSAKey
-            )
+            key_class = _KEY_CLASSES.get(kind, paramiko.ECDSAKey)
             connection.auth_publickey(target.user, key_class.from_private_key(io.StringIO(text)))
         elif target.password:
             connection.auth_password(target.user, target.password)

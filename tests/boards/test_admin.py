@@ -91,3 +91,9 @@ def test_the_fleet_page_is_refreshed_without_a_model(site, sshd, li, model, clie
     for action in ("check_now", "release"):
         client.post("/admin/boards/status/", {"action": action, "_selected_action": [up.pk, unwatched.pk]})
     assert Status.objects.get(pk=unwatched.pk).reachable and Status.objects.get(pk=up.pk).holder == li.person
+
+
+def test_a_deleted_board_does_not_send_its_calls_to_the_local_workspace(bench, arm, admin_client):
+    assert admin_client.post(f"/admin/boards/board/{arm.pk}/delete/", {"post": "yes"}).status_code == 302
+    assert "no longer open to you" in bench.call("bash", command="true")
+    assert "Disconnected" in bench.chat.ask("/disconnect")

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum, auto
+from itertools import groupby
 from typing import NamedTuple
 
 from django.db import connection
@@ -13,7 +14,7 @@ from memory.search import dates, fulltext, words
 
 QUERY_CHARACTERS = 2000
 MAX_TERMS = 48
-POSTINGS = 1000  # read for each term; a term with more is "common"
+POSTINGS = 3000  # ids read for a query, shared among its words; single characters get a quarter as many
 CANDIDATES = 50
 K1, B = 1.2, 0.4
 CHARACTER_WEIGHT = 0.4  # one Chinese character says less than a word
@@ -62,18 +63,28 @@ def _candidates(
 ) -> tuple[dict[str, float], list[int]]:
     """The weight of each term that occurs, and the rows that hold the most weight."""
     tokens = {term: [fulltext.token(shelf, term) for shelf in shelves] for term in wanted}
-    found = dict(zip(tokens, fulltext.matches(table, [[t] for t in tokens.values()], POSTINGS), strict=True))
-    holders = {term: set(ids) for term, ids in found.items() if ids}
+    holders: dict[str, set[int]] = {}
+    cut_short = set()
+    for characters, group in groupby(wanted, words.is_character):
+        terms = list(group)
+        each = max(POSTINGS // max(len(terms), 3) // (4 if characters else 1), POSTINGS // 40)
+        for term, ids in zip(terms, fulltext.matches(table, [[tokens[t]] for t in terms], each), strict=True):
+            if ids:
+                holders[term] = set(ids)
+            if len(ids) == each:
+                cut_short.add(term)
     if not holders:
         return {}, []
     size = max(_size(table, shelves), *map(len, holders.values()))
-    weights = {term: _weight(term, len(ids), size) for term, ids in holders.items()}
-    common = [term for term, ids in holders.items() if len(ids) == POSTINGS]
-    if common and len(holders) > 1:
-        # Their lists were cut short, so ask where they meet each other and the rarest terms.
-        rare = sorted(holders.keys() - common, key=lambda term: (-weights[term], term))[:3]
-        meetings = [[term, other] for term in common[:4] for other in rare[:1]]
-        meetings += [[*common, *rare[:n]] for n in range(len(rare) + 1) if len(common) + n > 1]
+    weights = {term: _weight(term, len(ids), size, term in cut_short) for term, ids in holders.items()}
+    heaviest = sorted(holders, key=lambda term: (-weights[term], term))
+    telling = [term for term in heaviest if not words.is_character(term)] or heaviest
+    if common := [term for term in telling if term in cut_short][:4]:
+        # Their lists are incomplete, so ask where they meet each other and the rarest term.
+        rarest = [term for term in telling if term not in cut_short][:1]
+        meetings = [[term, *rarest] for term in common if rarest]
+        if len(common) > 1:
+            meetings += [common, [*common, *rarest]] if rarest else [common]
         met = fulltext.matches(table, [[tokens[term] for term in terms] for terms in meetings], count)
         for terms, ids in zip(meetings, met, strict=True):
             for term in terms:
@@ -85,8 +96,8 @@ def _candidates(
     return weights, [pk for _weight, pk in heapq.nlargest(count, zip(held.values(), held, strict=True))]
 
 
-def _weight(term: str, holders: int, size: int) -> float:
-    if holders == POSTINGS:
+def _weight(term: str, holders: int, size: int, cut_short: bool) -> float:
+    if cut_short:
         holders = round(math.sqrt(holders * size))  # somewhere between what was read and all
     rarity = math.log(1 + (size - holders + 0.5) / (holders + 0.5))
     return rarity * (CHARACTER_WEIGHT if words.is_character(term) else 1)

@@ -15,7 +15,7 @@ _UNSPACED = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f\u3041-\u30fa\u30fc\
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _RUN = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-_./]{_LETTER}+)*)")
 _PIECE = re.compile(r"\d+|[^\W\d_]+")
-_SILENT = re.compile(r"[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]|['’](?:s|t|m|d|re|ve|ll)\b")
+_SILENT = re.compile(r"\x1b\[[0-9;]*m|[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]|['’](?:s|t|m|d|re|ve|ll)\b")
 _DASH = re.compile(r"[\u2010-\u2013\u2212]")
 
 _STOP_WORDS = frozenset(
@@ -45,7 +45,7 @@ _stemmer, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
 
 
 def fold(text: str) -> str:
-    """Without differences of case, width, accent or kind of hyphen."""
+    """Without differences of case, width, accent, kind of hyphen or terminal colour."""
     plain = _SILENT.sub("", unicodedata.normalize("NFKD", text).casefold())
     return _DASH.sub("-", unicodedata.normalize("NFC", plain))
 

@@ -18,6 +18,7 @@ FACTS = {
     "The log is in logs/cam-12.txt": ["cam12", "cam-12"],
     "Zhao was running the café's tests": ["who runs tests?", "cafe", "ran"],
     "We bought a lidar": ["what did we buy"],
+    "\x1b[31mwatchdog\x1b[0m fired": ["watchdog"],
     "to be or not to be": ["to be"],
 }
 
@@ -77,7 +78,7 @@ def test_tags_and_dates_are_searched(li):
 
 
 def test_common_words_still_find_the_row_that_has_them_all(li, monkeypatch):
-    monkeypatch.setattr(lexical, "POSTINGS", 10)
+    monkeypatch.setattr(lexical, "POSTINGS", 40)
     for n in range(60):
         store(
             li, "red gear" if n == 30 else ["red belt", "blue gear"][n % 2], at=f"{1960 + n}-01-01T00:00:00Z"

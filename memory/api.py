@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from ninja import File, Query, Router, Schema, UploadedFile
 from ninja.pagination import LimitOffsetPagination, paginate
 
-from agents.api.auth import caller
+from agents.api.auth import Bearer, Cookie, caller
 from agents.attachments import check_size
 from agents.conversations import space_for
 from agents.errors import Refused
@@ -19,9 +19,24 @@ from memory.knowledge import documents
 from memory.models import Collection, Document, Memory
 from memory.search import hybrid, lexical
 from tools import configuration
+from tools.runtime import db
 from tools.text import storable
 
 router = Router(tags=["memory"])
+
+
+# Storing and searching run on the shared database threads: a request's own must first open a connection.
+class _Bearer(Bearer):
+    async def authenticate(self, request: HttpRequest, token: str) -> Person | None:  # type: ignore[override]
+        return await db(super().authenticate, request, token)
+
+
+class _Cookie(Cookie):
+    async def __call__(self, request: HttpRequest) -> Any:
+        return await db(super().__call__, request)
+
+
+_AUTH = [_Bearer(), _Cookie()]
 
 
 class MemoryIn(Schema):
@@ -87,10 +102,13 @@ def _own(request: HttpRequest, memory_id: int) -> Memory:
     return get_object_or_404(memories.of_person(caller(request)), pk=memory_id)
 
 
-@router.post("/memories", response=Created)
-def store_memory(request: HttpRequest, given: MemoryIn) -> Memory:
+@router.post("/memories", response=Created, auth=_AUTH)
+async def store_memory(request: HttpRequest, given: MemoryIn) -> Memory:
     """Store a memory in the caller's own space. A time without an offset is in the caller's zone."""
-    person = caller(request)
+    return await db(_store, caller(request), given)
+
+
+def _store(person: Person, given: MemoryIn) -> Memory:
     space = space_for(_agent_id(person, given.agent), person.pk)
     at = given.at or timezone.now()
     memory = Memory(
@@ -99,18 +117,24 @@ def store_memory(request: HttpRequest, given: MemoryIn) -> Memory:
     return memories.save(memory, at=at if at.tzinfo else at.replace(tzinfo=person.zone))
 
 
-@router.get("/memories", response=Memories)
-def list_memories(
+@router.get("/memories", response=Memories, auth=_AUTH)
+async def list_memories(
     request: HttpRequest, agent: str, page: Query[LimitOffsetPagination.Input], q: str = "", tag: str = ""
 ) -> Any:
     """The caller's memories and the agent's shared ones: the best match first or, without `q`, the newest."""
     person = caller(request)
-    agent_id = _agent_id(person, agent)
+    agent_id = await db(_agent_id, person, agent)
+    query = await memories.query_for(agent_id, person.pk, storable(q).strip())
+    return await db(_page, person, agent_id, query, tag, page)
+
+
+def _page(
+    person: Person, agent_id: int, query: hybrid.Query, tag: str, page: LimitOffsetPagination.Input
+) -> JsonResponse:
     space_id = Space.objects.filter(agent=agent_id, person=person).values_list("pk", flat=True).first()
     shelves, wanted = memories.shelves(agent_id, space_id), slice(page.offset, page.offset + page.limit)
     rows = memories.tagged(Memory.objects.all(), storable(tag)) if tag else Memory.objects.all()
-    if q.strip():
-        query = memories.query_from_view(agent_id, person.pk, storable(q))
+    if query.text:
         ids = hybrid.rank(Memory, shelves, query, min(max(wanted.stop, lexical.CANDIDATES), 2000))
         if tag:
             kept = set(rows.filter(pk__in=ids).values_list("pk", flat=True))

@@ -118,7 +118,13 @@ class DocumentAdmin(ModelAdmin):
     def get_fields(self, request: HttpRequest, obj: Document | None = None) -> list[str]:
         if obj is None:
             return ["collection", "uploads"]
-        return ["name", "collection", "status", "original", *["uploads"] * self.has_change_permission(request)]
+        return [
+            "name",
+            "collection",
+            "status",
+            "original",
+            *["uploads"] * self.has_change_permission(request),
+        ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Document | None = None) -> list[str]:
         return ["collection", "status", "original"] if obj else []

@@ -126,18 +126,15 @@ def _scores(
     rows: Sequence[Row], weights: Mapping[str, float], qualifies: Callable[[Collection[str]], bool]
 ) -> dict[int, float]:
     """A word that a row lacks is borrowed, at a discount, from the nearby row that has most of it."""
-    lengths = [row.tokens.count(" ") for row in rows]
-    typical = sum(lengths) / (len(rows) or 1)
-    spelled = {
-        shelf: [(f" {fulltext.token(shelf, term)} ", term) for term in weights]
-        for shelf in {row.shelf for row in rows}
-    }
+    held = [row.tokens.split() for row in rows]
+    typical = sum(map(len, held)) / (len(rows) or 1) or 1
+    wanted = {fulltext.token(shelf, term): term for shelf in {row.shelf for row in rows} for term in weights}
     own: dict[tuple[str, int, int], dict[str, float]] = defaultdict(dict)
-    for row, length in zip(rows, lengths, strict=True):
-        damping, tokens = K1 * (1 - B + B * length / typical), row.tokens
-        for token, term in spelled[row.shelf]:
-            if count := tokens.count(token):
-                own[row.shelf, row.run, row.position][term] = weights[term] * count / (count + damping)
+    for row, tokens in zip(rows, held, strict=True):
+        damping = K1 * (1 - B + B * len(tokens) / typical)
+        for token in sorted(wanted.keys() & tokens):
+            term, count = wanted[token], tokens.count(token)
+            own[row.shelf, row.run, row.position][term] = weights[term] * count / (count + damping)
     scores = {}
     for row in rows:
         best = dict(own.get((row.shelf, row.run, row.position), ()))
@@ -145,7 +142,8 @@ def _scores(
             continue
         for distance, share in BORROWED.items():
             for term, value in own.get((row.shelf, row.run, row.position + distance), {}).items():
-                best[term] = max(best.get(term, 0), share * value)
+                if share * value > best.get(term, 0):
+                    best[term] = share * value
         if best:
             scores[row.id] = sum(best.values()) * (LABEL_BOOST if row.label in weights else 1)
     return scores

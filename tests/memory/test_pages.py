@@ -98,3 +98,11 @@ def test_the_apply_file_round_trips(site, li):
     assert all(line.endswith("unchanged") for line in apply.apply(document))
     assert {name: apply.export()[name] for name in document} == document
     assert found(li, "lunch") == ["Lunch is at 12"]
+
+
+def test_the_api_takes_a_login_cookie_only_with_its_csrf_token(site, li, log_in):
+    store(li, "tea")
+    page, address = log_in(li, "/memory"), f"{site.url}/api/memories"
+    assert page.request.get(f"{address}?agent=mozi").json()["count"] == 1
+    assert page.request.post(address, data={"agent": "mozi", "text": "x"}).status == 403
+    assert li.http.get("/api/memories?agent=mozi", headers={"Authorization": "Bearer no"}).status_code == 401

@@ -104,10 +104,11 @@ class Http:
 
 async def frames(socket: Socket) -> AsyncIterator[Any]:
     """Each frame's text or bytes. Raises Offline, with the close code, when the socket ends."""
-    async for frame in socket:
-        if frame.type in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
-            yield frame.data
-    raise Offline(_("The connection was closed (%s).") % socket.close_code, socket.close_code or 0)
+    while (frame := await socket.receive()).type in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
+        yield frame.data
+    # The frame's own code: aiohttp's becomes 1006 if the other side hangs up before the close is echoed.
+    code = frame.data if frame.type == aiohttp.WSMsgType.CLOSE else socket.close_code or 0
+    raise Offline(_("The connection was closed (%s).") % code, code)
 
 
 def _unreachable(error: Exception) -> Offline:

@@ -2,7 +2,7 @@
 
 from django_stubs_ext import StrOrPromise
 
-from bots.platforms import dingtalk, feishu
+from bots.platforms import dingtalk, email, feishu, qq, wecom, wecom_app, whatsapp
 
 WEBCHAT = "webchat"
 
@@ -11,6 +11,11 @@ PLATFORMS = {
     for platform in (
         feishu.PLATFORM,
         dingtalk.PLATFORM,
+        qq.PLATFORM,
+        wecom.PLATFORM,
+        wecom_app.PLATFORM,
+        email.PLATFORM,
+        whatsapp.PLATFORM,
     )
 }
 

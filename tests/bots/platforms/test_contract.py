@@ -1,12 +1,9 @@
 """What holds on every platform. A test runs on each emulator that has the abilities it needs."""
 
-import io
 import re
 
 import pytest
-from PIL import Image
 
-from agents import attachments
 from agents.conversations import post
 from agents.models import Approval, Conversation, Message
 from bots.connector import requests, status
@@ -16,23 +13,11 @@ from tests.support.emulator import Say
 from tests.support.factories import ChatModelFactory
 from tests.support.platforms.base import Said
 from tests.support.platforms.speech import Speech
-from tests.support.platforms.traffic import WRITE, settled
+from tests.support.platforms.traffic import WRITE, long_answer, png, say_file, settled
 from tests.support.waiting import eventually
 from tools import runtime
 
 needs = pytest.mark.needs
-
-
-def png():
-    Image.new("RGB", (8, 8), "red").save(output := io.BytesIO(), "PNG")
-    return output.getvalue()
-
-
-def say_file(name, data):
-    conversation = Conversation.objects.get()
-    row = attachments.write(conversation.pk, name, data)
-    row.save()
-    return post(conversation.pk, "", files=[row.part])
 
 
 def test_a_message_delivered_again_gets_one_turn_and_one_reply(platform, model, hold):
@@ -131,7 +116,8 @@ def test_a_file_is_fetched_after_the_acknowledgement_and_keeps_its_place(platfor
 @needs("files")
 def test_an_oversized_file_is_explained(platform, model, settings):
     settings.MAX_UPLOAD_BYTES = 20_000
-    assert "big.bin" in platform.ask("", file=("big.bin", b"x" * 30_000))
+    answer = platform.ask("", file=("big.bin", b"x" * 30_000))
+    assert re.search(r"(big\.bin|file)\W* could not be read", answer)  # a platform may not give its name
     assert "Echo: hi" in platform.ask("hi")
     assert len(model.requests) == 1
 
@@ -169,16 +155,6 @@ def test_a_sign_shows_that_the_message_arrived(platform, model, hold):
     model.script(Say("Slow answer.", hold=hold))
     said = platform.say("hello")
     eventually(lambda: said.id in platform.reactions)
-
-
-def long_answer():
-    sections = []
-    for n in range(7):
-        prose = "".join(f"第{n}节第{k}句：电机温度正常，继续观察一段时间再作判断。" for k in range(98))
-        table = f"| 电机 | 温度 |\n|---|---|\n| 电机{n}甲 | {n}1.5度 |\n| 电机{n}乙 | {n}2.5度 |"
-        code = "\n".join(f"    check_{n}_{k}(motor, limit=80)" for k in range(6))
-        sections.append(f"## 标题{n}\n\n{prose}\n\n{table}\n\n```python\ndef part_{n}():\n{code}\n```")
-    return "\n\n".join(sections) + "\n\n全文结束。"
 
 
 def test_a_long_chinese_answer_with_code_and_seven_tables_arrives_whole_and_in_order(platform, model):

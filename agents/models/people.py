@@ -6,12 +6,15 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.contrib.auth.models import AbstractUser, Group
+from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from tools import configuration
+
+_TERMINAL = "terminal."
 
 
 def validate_time_zone(name: str) -> None:
@@ -40,6 +43,8 @@ class Person(AbstractUser):
         choices=settings.LANGUAGES,
         help_text=_("Empty means the browser's."),
     )
+
+    at_terminal = False  # this request came with a terminal's token
 
     class Meta:
         verbose_name = _("person")
@@ -98,7 +103,20 @@ class Token(models.Model):
 
     @classmethod
     def holder(cls, text: str) -> Person | None:
-        return Person.objects.filter(tokens__digest=cls.digest_of(text), is_active=True).first()
+        if not text.startswith(_TERMINAL):
+            return Person.objects.filter(tokens__digest=cls.digest_of(text), is_active=True).first()
+        try:
+            person_id = signing.loads(text.removeprefix(_TERMINAL), salt=_TERMINAL, max_age=600)
+        except signing.BadSignature:
+            return None
+        if person := Person.objects.filter(pk=person_id, is_active=True).first():
+            person.at_terminal = True
+        return person
+
+    @staticmethod
+    def for_terminal(person_id: int) -> str:
+        """A token for the next few minutes. Making one takes the home's key, and no route does it."""
+        return _TERMINAL + signing.dumps(person_id, salt=_TERMINAL)
 
 
 configuration.watch(Person, Group)

@@ -16,7 +16,7 @@ from agents.turns.calls import turn_of
 from tools.base import Assessment, Context, Risk, ToolError, tool
 from tools.builtin.errors import explained
 from tools.runtime import db
-from tools.sandbox.mounts import WORKSPACE
+from tools.sandbox.mounts import SPACE, WORKSPACE
 from tools.text import storable
 from tools.workspace.local import LocalWorkspace
 from tools.workspace.protected import PROTECTED_FOLDER
@@ -56,7 +56,8 @@ async def load_skill(context: Context, name: str) -> str:
         place = await eligibility.probe(workspace, skill.manifest.needs)
     if reasons := await asyncio.to_thread(eligibility.reasons, skill.manifest, place):
         raise ToolError(f"The skill {skill.name} cannot be used here. {' '.join(reasons)}")
-    base, note = await _provide_files(skill, _own_workspace(context))
+    beside = isinstance(workspace, LocalWorkspace) and workspace.sandbox.space_folder
+    base, note = await _provide_files(skill, _own_workspace(context), SPACE if beside else WORKSPACE)
     if note and not local:
         note += (
             "\nThey are in the conversation's own workspace, not on the machine that you are connected to."
@@ -74,7 +75,7 @@ def _matches(found: Sequence[listing.Report]) -> str:
     return "No skill has that name. Load one of these by its name:\n" + "\n".join(lines)
 
 
-async def _provide_files(skill: Found, workspace: LocalWorkspace) -> tuple[str, str]:
+async def _provide_files(skill: Found, workspace: LocalWorkspace, mount: str) -> tuple[str, str]:
     """The skill's folder as the shell sees it, and what to tell the model about its files."""
     links: list[str] = []
     files: Files
@@ -87,7 +88,7 @@ async def _provide_files(skill: Found, workspace: LocalWorkspace) -> tuple[str, 
     path = skill.path if skill.origin is catalog.WORKSPACE else f"{COPIES}/{skill.key}"
     if names and skill.origin is not catalog.WORKSPACE:
         await asyncio.to_thread(folders.put, workspace.folder, path, files)
-    base = f"{WORKSPACE if workspace.confined else workspace.root}/{path}"
+    base = f"{mount if workspace.confined else workspace.root}/{path}"
     more = f", and {len(names) - MAX_LISTED_FILES} more" if len(names) > MAX_LISTED_FILES else ""
     notes = [f"Its files are in {base}, read-only: {', '.join(names[:MAX_LISTED_FILES])}{more}."] * bool(
         names

@@ -13,6 +13,8 @@ from agents.profile import profile_of
 from bots.models import WEBCHAT, Bot, Route
 from tools import configuration
 
+TERMINAL = "terminal:"  # starts the id of the chat that holds a person's `mozi chat` conversations
+
 
 @configuration.cached
 def _webchat_bots() -> list[Bot]:
@@ -24,11 +26,11 @@ def bots_for(person: Person) -> list[Bot]:
 
 
 @transaction.atomic
-def open_with(person: Person, bot_name: str, **fields: Any) -> Conversation:
+def open_with(person: Person, bot_name: str, *, in_terminal: bool = False, **fields: Any) -> Conversation:
     bot = next((bot for bot in bots_for(person) if bot.name == bot_name), None)
     if bot is None:
         raise Refused(_("There is no bot named “%s” that you may use.") % bot_name[:100], 404)
-    chat = Route.open(bot, str(person.pk))
+    chat = Route.open(bot, f"{TERMINAL if in_terminal else ''}{person.pk}")
     chat.members.add(person)
     return open_conversation(bot.agent_id, person.pk, chat, **fields)
 
@@ -43,6 +45,23 @@ def own(person: Person, conversation_id: Any) -> Conversation:
     if found := conversations_of(person).filter(pk=conversation_id).select_related("chat__route__bot")[:1]:
         return found[0]
     raise Refused(_("There is no such conversation."), 404)
+
+
+def check_voice(person: Person, conversation: Conversation) -> None:
+    """A terminal's conversation works in a folder of the server, so from elsewhere it can only be read."""
+    if (
+        conversation.chat
+        and conversation.chat.route.external_id.startswith(TERMINAL)
+        and not person.at_terminal
+    ):
+        raise Refused(_("This conversation belongs to the terminal. Carry it on there, with mozi chat."), 403)
+
+
+def steered(person: Person, conversation_id: Any) -> Conversation:
+    """`own`, for whatever makes the agent act."""
+    conversation = own(person, conversation_id)
+    check_voice(person, conversation)
+    return conversation
 
 
 @configuration.cached

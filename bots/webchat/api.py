@@ -84,6 +84,7 @@ def change_conversation(
 ) -> Conversation:
     conversation = access.own(caller(request), conversation_id)
     if change.mode:
+        access.check_voice(caller(request), conversation)
         person = check_access(conversation.agent_id, conversation.person_id)
         modes.set_mode(change.mode, registry.Invocation(conversation, person, ""))
     fields: dict[str, Any] = change.model_dump(exclude_none=True, exclude={"mode"})
@@ -129,7 +130,7 @@ def send_message(
     request: HttpRequest, conversation_id: UUID, message: schemas.MessageIn
 ) -> Status[schemas.MessageOut]:
     """202 means that the message is stored, and will be answered even if the server dies now."""
-    access.own(caller(request), conversation_id)
+    access.steered(caller(request), conversation_id)
     received = intake.receive(
         conversation_id, message.text, attachment_ids=message.attachments, client_id=message.client_id
     )
@@ -145,5 +146,5 @@ def stop(request: HttpRequest, conversation_id: UUID) -> Status[None]:
 @router.post("/conversations/{uuid:conversation_id}/retry", response={202: None})
 def retry(request: HttpRequest, conversation_id: UUID) -> Status[None]:
     """Answer the last request again."""
-    intake.retry(access.own(caller(request), conversation_id).pk)
+    intake.retry(access.steered(caller(request), conversation_id).pk)
     return Status(202, None)

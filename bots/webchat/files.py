@@ -53,7 +53,7 @@ def _download(data: bytes, name: str, media_type: str) -> HttpResponse:
 @router.post("/conversations/{uuid:conversation_id}/attachments", response=AttachmentOut)
 def upload(request: HttpRequest, conversation_id: UUID, file: File[UploadedFile]) -> Attachment:
     """Store a file, to be named in a message's `attachments`."""
-    conversation = access.own(caller(request), conversation_id)
+    conversation = access.steered(caller(request), conversation_id)
     check_access(conversation.agent_id, conversation.person_id)
     attachments.check_size(file.size or 0)
     return runtime.wait_for(attachments.receive(conversation, file.name or "", file.read()))

@@ -67,18 +67,19 @@ class ConversationSocket(AsyncWebsocketConsumer):
             {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
         )
         wanted = self.scope["url_route"]["kwargs"]["conversation_id"]
-        return (
-            access.conversations_of(person).filter(pk=wanted).select_related("person").first()
-            if person
-            else None
-        )
+        if person is None:
+            return None
+        found = access.conversations_of(person).filter(pk=wanted).select_related("chat__route").first()
+        if found:
+            found.person = person
+        return found
 
     async def websocket_connect(self, message: dict[str, Any]) -> None:
         conversation = await db(self._authorize)
         if conversation is None:
             await self.close(FORBIDDEN)
             raise StopConsumer
-        self.conversation_id = conversation.pk
+        self.conversation, self.conversation_id = conversation, conversation.pk
         self.language = conversation.person.language or conversation.state.get(
             "language", settings.LANGUAGE_CODE
         )
@@ -112,6 +113,7 @@ class ConversationSocket(AsyncWebsocketConsumer):
     async def _act(self, frame: Any) -> None:
         match frame:
             case {"type": "message"}:
+                access.check_voice(self.conversation.person, self.conversation)
                 sent = MessageIn.model_validate(frame)
                 await intake.receive(
                     self.conversation_id, sent.text, attachment_ids=sent.attachments, client_id=sent.client_id

@@ -16,6 +16,7 @@ from tools.workspace.folder import Folder
 from tools.workspace.protected import PROTECTED_FILES, PROTECTED_FOLDER
 
 WORKSPACE = "/workspace"
+SPACE = "/space"
 MATPLOTLIBRC = "/etc/matplotlibrc"
 SHARED_DATA = "/run/share"
 
@@ -67,7 +68,10 @@ def mounts(folder: Folder, options: SandboxOptions) -> list[str]:
 
     steps = [(place, ["--ro-bind", str(source), str(place)]) for source, place in visible]
     steps.append((workspace, ["--bind", str(root), WORKSPACE]))
-    steps += [(workspace / n, ["--ro-bind", str(root / n), f"{WORKSPACE}/{n}"]) for n in _reserve(folder)]
+    reserved = [] if options.space_folder else list(_reserve(folder))
+    steps += [(workspace / n, ["--ro-bind", str(root / n), f"{WORKSPACE}/{n}"]) for n in reserved]
+    if options.space_folder:
+        steps.append((Path(SPACE), ["--ro-bind-try", str(options.space_folder), SPACE]))
     sealed = ["/dev", "/"]
     for secret in masked:
         for source, place in (*visible, (root, workspace)):
@@ -84,7 +88,7 @@ def mounts(folder: Folder, options: SandboxOptions) -> list[str]:
             steps += [
                 (workspace / above, ["--bind", str(root / above), str(workspace / above)])
                 for above in secret.relative_to(root).parents[:-1]
-                if above.parts[0] != PROTECTED_FOLDER
+                if above.parts[0] not in reserved
             ]
     steps.sort(key=lambda step: len(step[0].parts))
     return [

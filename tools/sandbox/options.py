@@ -12,3 +12,5 @@ class SandboxOptions:
     network: bool = False  # through the guard proxy only
     unconfined: bool = False  # no sandbox at all: a superuser's choice
     masked: Sequence[str | Path] = ()  # hidden even where the workspace or a read-only path contains them
+    # Set when the workspace is a person's real folder, which gets no placeholders. This one is then shown beside it.
+    space_folder: Path | None = None

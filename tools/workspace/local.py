@@ -26,6 +26,7 @@ class LocalWorkspace:
         self.root = root
         self.sandbox = sandbox
         self.folder = Folder(root, sandbox.masked)
+        self._reserved = () if sandbox.space_folder else _RESERVED
 
     def normalize(self, path: str) -> str:
         if "\0" in path or (not path.isprintable() and any(0xD800 <= ord(c) < 0xE000 for c in path)):
@@ -48,13 +49,13 @@ class LocalWorkspace:
     async def write(self, path: str, data: bytes) -> None:
         path = self.normalize(path)
         # A running sandbox has a read-only mount on a protected file; replacing the file would drop it.
-        await asyncio.to_thread(self.folder.write, path, data, path in _RESERVED)
+        await asyncio.to_thread(self.folder.write, path, data, path in self._reserved)
 
     async def delete(self, path: str) -> None:
         await asyncio.to_thread(self._delete, self.normalize(path))
 
     def _delete(self, path: str) -> None:
-        entry = self.folder.stat(path) if path in _RESERVED else None
+        entry = self.folder.stat(path) if path in self._reserved else None
         if not entry or entry.kind == "other":
             self.folder.delete(path)
         elif entry.kind == "file":
@@ -77,7 +78,7 @@ class LocalWorkspace:
 
     def _is_placeholder(self, entry: Entry) -> bool:
         """Whether this is there, empty, only for the sandbox to cover."""
-        if entry.path not in _RESERVED or entry.kind == "other":
+        if entry.path not in self._reserved or entry.kind == "other":
             return False
         return not (self.folder.entries(entry.path) if entry.kind == "folder" else entry.size)
 

@@ -95,6 +95,16 @@ class Chromium:
             log.error("Chromium did not start: %s", error)
             raise ToolError("Chromium did not start. An admin can find the cause in the log.") from None
 
+    @classmethod
+    async def check(cls) -> str:
+        """Start a browser apart from the one in use, and return its version. Raises ToolError."""
+        trial = cls()
+        try:
+            trial._browser = await trial._launch()
+            return trial._browser.version
+        finally:
+            await trial._quit()
+
     async def _make_room(self) -> None:
         if len(self._sessions) >= MAX_SESSIONS:
             unused = [key for key, session in self._sessions.items() if not session.lock.locked()]

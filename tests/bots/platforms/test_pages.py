@@ -1,6 +1,5 @@
 """The admin and the link page, in Chromium."""
 
-import os
 
 import pytest
 from django.contrib.auth.models import Group, Permission
@@ -14,9 +13,6 @@ from tests.support.platforms.traffic import settled
 expect.set_options(timeout=30_000)
 
 
-def shot(page, name):
-    if os.environ.get("SHOTS"):
-        page.screenshot(path=f"/tmp/platforms-{name}.png", full_page=True)
 
 
 @pytest.fixture
@@ -40,7 +36,6 @@ def test_an_admin_pastes_credentials_tests_them_and_admits_a_sender(emulate, sit
     page.get_by_role("button", name="Save and test").click()
     expect(page.get_by_text("helper: Feishu refuses the App ID or App Secret")).to_be_visible()
     expect(page.locator("#bot-status")).to_contain_text("Down")
-    shot(page, "down")
     page.fill("[name=feishu_app_secret]", feishu.secret)
     page.get_by_role("button", name="Save and test").click()
     expect(page.get_by_text("helper works")).to_be_visible()
@@ -48,23 +43,19 @@ def test_an_admin_pastes_credentials_tests_them_and_admits_a_sender(emulate, sit
     assert feishu.secret not in page.content()
     page.click("[name=_save]")
     expect(page.locator("#result_list")).to_contain_text("Online")
-    shot(page, "list")
 
     assert "requested" in feishu.ask("my private words", sender="eve")
     page.goto(f"{site.url}/admin/bots/contact/")
-    shot(page, "senders")
     page.get_by_role("button", name="Admit").click()
-    feishu.wait_for("admitted you", "eve")
+    feishu.wait_for("send your message again", "eve")
     settled()
     feishu.failures.append("gone")
     feishu.say("my private words", sender="eve")
     settled()
     page.goto(f"{site.url}/admin/bots/inbound/?q=Eve")
-    shot(page, "receipts")
     expect(page.locator("#result_list")).to_contain_text("Answered: Not delivered")
     assert "private words" not in page.content()
     page.goto(f"{site.url}/admin/bots/delivery/")
-    shot(page, "deliveries")
     page.get_by_role("button", name="Resend").click()
     feishu.wait_for("Echo: my private words", "eve")
     settled()
@@ -103,12 +94,9 @@ def test_a_person_links_their_account(add_bot, li, log_in):
     page.get_by_role("link", name="Linked accounts").click()
     page.get_by_role("button", name="Get a link code").click()
     code = page.inner_text("#link-code")
-    shot(page, "code")
     ding.ask(code)
     expect(page.get_by_text("Is this you?")).to_be_visible()
-    shot(page, "offer")
     page.get_by_role("button", name="Yes, link it").click()
     expect(page.get_by_role("cell", name="DingTalk")).to_be_visible()
-    shot(page, "linked")
     ding.wait_for("linked to li")
     assert "From li," in ding.ask("hi")

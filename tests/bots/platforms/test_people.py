@@ -86,7 +86,7 @@ def test_admitting_and_blocking(ding, site, model):
     site.agent.groups.add(group("engineers"))
     ding.ask("hello", sender="eve")
     admission.decide(Contact.objects.get(), "admitted", admin)
-    ding.wait_for("admitted you", "eve")
+    ding.wait_for("send your message again", "eve")
     assert "Echo: thanks" in ding.ask("thanks", sender="eve")
     admission.decide(Contact.objects.get(), "blocked", admin)
     ding.say("more", sender="eve")
@@ -191,7 +191,7 @@ def test_after_unlinking_the_chat_learns_nothing_more(ding, li, model):
     assert (
         "42" not in str(model.requests[-1].messages[1:]).replace(":42", "") and len(ding.shown) == shown + 1
     )
-    assert li.person.conversations.get().messages.filter(text="my secret is 42").exists()
+    assert Message.objects.filter(conversation__person=li.person, text="my secret is 42").exists()
 
 
 def test_an_approval_for_someone_else_is_asked_in_private(ding, site, model):

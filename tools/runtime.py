@@ -5,8 +5,9 @@ import contextvars
 import functools
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
 import uvloop
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _loop: asyncio.AbstractEventLoop | None = None
 _loop_lock = threading.Lock()
+_urgent: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
 _background: set[asyncio.Task[Any]] = set()
 
 
@@ -92,6 +94,7 @@ async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     language = translation.get_language() or settings.LANGUAGE_CODE
 
     def call() -> T:
+        _run_urgent()
         if translation.get_language() != language:
             translation.activate(language)
         try:
@@ -100,3 +103,25 @@ async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
             release_connection()
 
     return await asyncio.get_running_loop().run_in_executor(_database_threads(), call)
+
+
+async def db_first(function: Callable[[], T]) -> T:
+    """`db`, ahead of whatever is queued: for the write that a platform's acknowledgement waits on."""
+    result: Future[T] = Future()
+    _urgent.append((function, result))
+    _database_threads().submit(_run_urgent)
+    return await asyncio.wrap_future(result)
+
+
+def _run_urgent() -> None:
+    while _urgent:
+        try:
+            function, result = _urgent.popleft()
+        except IndexError:  # another thread took it
+            return
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(function())
+            except Exception as error:  # noqa: BLE001 - its caller raises it
+                result.set_exception(error)
+            release_connection()

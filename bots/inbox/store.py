@@ -3,23 +3,27 @@
 import asyncio
 import hashlib
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 
 from django.db import connection, transaction
 from django.utils import timezone
 
 from bots.platforms.messages import Incoming
-from tools.runtime import db
+from tools import rows
+from tools.runtime import db_first
 from tools.text import storable
 
 _waiting: list[tuple[int, Incoming, asyncio.Future[bool]]] = []
 _writer: asyncio.Task[None] | None = None
 
-# By hand: this is all that stands between a message and its acknowledgement, and it says whether the row is new.
+# One statement for a whole burst, which also says which rows are new. A bot may just have been deleted.
 _INSERT = """
     INSERT INTO bots_inbound
         (bot_id, external_id, chat_key, payload, received_at, state, reason, attempts, thread, overheard, replies)
-    SELECT id, %s, %s, %s, %s, 'received', '', 0, '', '', 0 FROM bots_bot WHERE id = %s
-    ON CONFLICT DO NOTHING
+    SELECT column2, column3, column4, column5, %s, 'received', '', 0, '', '', 0 FROM (VALUES {}) AS arrived
+    WHERE column2 IN (SELECT id FROM bots_bot) ORDER BY column1
+    ON CONFLICT DO NOTHING RETURNING bot_id, external_id
 """
 
 
@@ -47,7 +51,9 @@ async def _write_all() -> None:
         batch = _waiting[:200]
         del _waiting[:200]
         try:
-            results = await db(_insert, [(bot_id, message) for bot_id, message, _stored in batch])
+            results = await db_first(
+                partial(_insert, [(bot_id, message) for bot_id, message, _stored in batch])
+            )
         except Exception as error:  # noqa: BLE001 - each waiter raises it, and so acknowledges nothing
             for *_message, stored in batch:
                 if not stored.done():
@@ -59,11 +65,12 @@ async def _write_all() -> None:
 
 
 def _insert(messages: Sequence[tuple[int, Incoming]]) -> list[bool]:
-    now, results = connection.ops.adapt_datetimefield_value(timezone.now()), []
-    with transaction.atomic(), connection.cursor() as cursor:
-        for bot_id, message in messages:
-            cursor.execute(
-                _INSERT, [key_of(message.id), key_of(message.chat_id), message.dumps(), now, bot_id]
-            )
-            results.append(cursor.rowcount == 1)
-    return results
+    values = [
+        (place, bot_id, key_of(message.id), key_of(message.chat_id), message.dumps())
+        for place, (bot_id, message) in enumerate(messages)
+    ]
+    sql = _INSERT.format(", ".join(["(%s, %s, %s, %s, %s)"] * len(values)))
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    with transaction.atomic():
+        new = set(rows.execute(sql, now, *chain.from_iterable(values)))
+    return [(bot_id, key) in new for _place, bot_id, key, *_rest in values]

@@ -26,10 +26,25 @@ from bots.outbox.deliveries import THREAD
 from bots.people import admission, codes, private_chats
 from bots.people.language import language_of
 from bots.platforms.messages import Incoming
+from tools import rows
 from tools.text import storable
 
 State = Inbound.State
 MAX_ATTEMPTS = 3
+
+# A chat's two oldest messages that have not been dealt with, while the bot is this process's.
+_WAITING = rows.Select(
+    Inbound,
+    "bot_id = %s AND chat_key = %s AND state = 'received' "
+    "AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s) ORDER BY id LIMIT 2",
+)
+_CHAT = rows.Select(Chat, "address = %s")
+_LATEST = rows.Select(
+    Conversation,
+    "chat_id = %s AND agent_id = %s AND person_id = %s AND kind = 'chat' ORDER BY current_since DESC LIMIT 1",
+)
+_JOIN = "INSERT INTO agents_chat_members (chat_id, person_id) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+_TAKE = "UPDATE bots_inbound SET state = %s WHERE id = %s AND state = 'received' RETURNING id"
 
 
 @dataclass
@@ -57,31 +72,25 @@ class Case:
         return not self.contact.identity.name or (self.chat.is_group and not self.chat.title)
 
 
-def waiting(bot_id: int, chat_key: str) -> "list[Inbound]":
-    """The chat's two oldest messages that have not been dealt with, while the bot is this process's."""
-    rows = Inbound.objects.filter(bot=bot_id, chat_key=chat_key, state=State.RECEIVED)
-    return list(rows.filter(bot__connection__process=lease.PROCESS_ID).order_by("pk")[:2])
-
-
 def begin(bot_id: int, chat_key: str) -> Case | None:
     """Take the chat's next message as far as it can go without the network."""
-    if not (rows := waiting(bot_id, chat_key)):
+    if not (waiting := _WAITING(bot_id, chat_key, lease.PROCESS_ID)):
         return None
     try:
         with transaction.atomic():
-            case = _begin(platform_bots()[bot_id], rows[0])
+            case = _begin(platform_bots()[bot_id], waiting[0])
     except Exception as error:
-        count_failure(rows[0], error)
+        count_failure(waiting[0], error)
         raise
-    case.is_last = len(rows) == 1
+    case.is_last = len(waiting) == 1
     return case
 
 
 def count_failure(inbound: Inbound, error: Exception) -> None:
     """A message that keeps failing is given up, or it would hold up its chat for ever."""
-    rows = Inbound.objects.filter(pk=inbound.pk, state=State.RECEIVED)
-    rows.update(attempts=F("attempts") + 1, reason=type(error).__name__)
-    if rows.filter(attempts__gte=MAX_ATTEMPTS).update(
+    unhandled = Inbound.objects.filter(pk=inbound.pk, state=State.RECEIVED)
+    unhandled.update(attempts=F("attempts") + 1, reason=type(error).__name__)
+    if unhandled.filter(attempts__gte=MAX_ATTEMPTS).update(
         state=State.REFUSED, payload=_stripped(inbound.incoming)
     ):
         chat = Route.open(inbound.bot, inbound.chat_key, is_group=inbound.incoming.is_group)
@@ -96,7 +105,9 @@ def _begin(bot: Bot, inbound: Inbound) -> Case:
     message = inbound.incoming
     contact = admission.contact_for(bot, message.sender)
     if message.is_group:
-        chat = Route.open(bot, inbound.chat_key, is_group=True)
+        chat = _CHAT.first(Route.address_of(bot, inbound.chat_key)) or Route.open(
+            bot, inbound.chat_key, is_group=True
+        )
     else:
         chat = private_chats.chat_of(bot, inbound.chat_key, contact)
     retitle(chat, message.chat_title if message.is_group else contact.identity.name)
@@ -113,9 +124,8 @@ def _begin(bot: Bot, inbound: Inbound) -> Case:
             _settle(case, State.LINK, answer, tell=bool(answer))
             case.introduces = bool(answer)
         elif chat.is_group and not message.mentioned and own_quote is None:
-            if not (
-                admission.is_barred(contact) or registry.parse(message.text)
-            ):  # a command may hold a secret
+            # A command may hold a secret.
+            if not (admission.is_barred(contact) or registry.parse(message.text)):
                 inbound.overheard = storable(message.text)[: context.LINE_CHARACTERS * 2]
             _settle(case, State.IGNORED, _("It was said in a group, and not to the bot."))
         elif person := admission.admitted_person(bot, contact):
@@ -137,9 +147,7 @@ def _let_in(case: Case, person: Person) -> None:
     case.conversation = conversation = conversation_in(
         chat, case.inbound.thread, case.bot.agent_id, person.pk
     )
-    Chat.members.through.objects.bulk_create(
-        [Chat.members.through(chat_id=chat.pk, person_id=person.pk)], ignore_conflicts=True
-    )
+    rows.execute(_JOIN, chat.pk, person.pk)
     case.language = language_of(case.bot, person, message.text, conversation.state.get("language", ""))
     if case.language != conversation.state.get("language"):
         set_state(conversation.pk, "language", case.language)
@@ -153,6 +161,8 @@ def _let_in(case: Case, person: Person) -> None:
 
 def conversation_in(chat: Chat, thread: str, agent_id: int, person_id: int) -> Conversation:
     """The one that this person is having in this chat or thread."""
+    if (latest := _LATEST.first(chat.pk, agent_id, person_id)) and latest.state.get(THREAD, "") == thread:
+        return latest
     own = chat.conversations.filter(agent_id=agent_id, person=person_id, kind=Conversation.Kind.CHAT)
     in_thread = Q(state__thread=thread) if thread else ~Q(state__has_key=THREAD)
     return own.filter(in_thread).order_by("-current_since").first() or open_conversation(
@@ -191,9 +201,10 @@ def _accept(case: Case, attachment_ids: Sequence[Any] = (), problems: Sequence[s
     except Refused as refusal:
         _settle(case, State.REFUSED, str(refusal), tell=not _was_just_told(inbound, str(refusal)))
         return
-    inbound.message, case.command = accepted.message, accepted.command
-    inbound.state = State.COMMAND if accepted.command else State.ACCEPTED
-    inbound.save(update_fields=["message", "state"])
+    rows.update(
+        inbound, message_id=accepted.message.pk, state=State.COMMAND if accepted.command else State.ACCEPTED
+    )
+    case.command = accepted.command
     case.starts_work = not accepted.message.excluded
 
 
@@ -210,11 +221,11 @@ class AlreadyHandled(Exception):
 
 def _settle(case: Case, state: str, reason: str = "", *, tell: bool = False) -> None:
     inbound = case.inbound
-    inbound.state, inbound.reason, inbound.payload = state, storable(reason), _stripped(case.message)
-    names = ("state", "reason", "payload", "chat_id", "contact_id", "conversation_id", "thread", "overheard")
-    rows = Inbound.objects.filter(pk=inbound.pk, state=State.RECEIVED)
-    if not rows.update(**{name: getattr(inbound, name) for name in names}):
+    if not rows.execute(_TAKE, state, inbound.pk):
         raise AlreadyHandled
+    names = ("chat_id", "contact_id", "conversation_id", "thread", "overheard")
+    found = {name: getattr(inbound, name) for name in names}
+    rows.update(inbound, state=state, reason=storable(reason), payload=_stripped(case.message), **found)
     if tell:
         deliveries.reply(inbound, reason)
 

@@ -141,9 +141,15 @@ class Route(models.Model):
     class Meta:
         default_permissions = ()
 
+    @staticmethod
+    def address_of(bot: Bot, external_id: str) -> str:
+        return f"{bot.pk}:{external_id}"
+
     @classmethod
     def open(cls, bot: Bot, external_id: str, **chat_fields: object) -> Chat:
-        chat, created = Chat.objects.get_or_create(address=f"{bot.pk}:{external_id}", defaults=chat_fields)
+        chat, created = Chat.objects.get_or_create(
+            address=cls.address_of(bot, external_id), defaults=chat_fields
+        )
         if created:
             cls.objects.create(chat=chat, bot=bot, external_id=external_id)
         return chat

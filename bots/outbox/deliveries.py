@@ -70,6 +70,10 @@ def reply(origin: Inbound, text: str) -> None:
 def release_held(origin: Inbound) -> None:
     """The chat has written again, so what waited for that can go as replies to this message."""
     assert origin.chat_id
+    if not rows.execute(
+        "SELECT 1 FROM bots_delivery WHERE chat_id = %s AND state = 'held' LIMIT 1", origin.chat_id
+    ):
+        return
     held = Delivery.objects.filter(chat=origin.chat_id, state=State.HELD)
     if held.update(state=State.PENDING, origin=origin, planned=False, attempts=0, queued_at=timezone.now()):
         signals.wake_outbox(origin.bot_id, origin.chat_id)

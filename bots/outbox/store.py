@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from agents.models import Message
 from agents.models.people import current_person
 from agents.turns import lease
 from bots.hooks import hooks
@@ -17,10 +18,20 @@ from bots.outbox.plan import Content, Planner
 from bots.people.language import language_of
 from bots.platforms.adapter import Limits
 from bots.platforms.messages import TO_PERSON, Incoming, Sender
+from tools import rows
 from tools.redaction import redact
 from tools.text import storable
 
 State = Delivery.State
+
+_NEXT = rows.Select(
+    Delivery,
+    "bot_id = %s AND chat_id = %s AND state = 'pending' "
+    "AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s) ORDER BY id LIMIT 1",
+)
+_MESSAGE = rows.Select(Message, "id = %s")
+_ORIGIN = rows.Select(Inbound, "id = %s")
+_UNSENT = rows.Select(Part, "delivery_id = %s AND NOT sent ORDER BY id")
 
 
 @dataclass
@@ -37,11 +48,11 @@ class Work:
 
 def next_work(bot_id: int, chat_id: int) -> Work | None:
     """The chat's oldest pending delivery, for as long as the bot is this process's."""
-    pending = Delivery.objects.filter(
-        bot=bot_id, chat=chat_id, state=State.PENDING, bot__connection__process=lease.PROCESS_ID
-    )
-    if not (delivery := pending.select_related("message", "origin").order_by("pk").first()):
+    if not (delivery := _NEXT.first(bot_id, chat_id, lease.PROCESS_ID)):
         return None
+    if delivery.message_id:
+        delivery.message = _MESSAGE(delivery.message_id)[0]
+    delivery.origin = _ORIGIN.first(delivery.origin_id)
     if delivery.origin:
         origin = delivery.origin.incoming
     else:
@@ -52,7 +63,7 @@ def next_work(bot_id: int, chat_id: int) -> Work | None:
     message, bot = delivery.message, platform_bots()[bot_id]
     person = current_person(message.approval.requester_id) if message and message.approval else None
     language = language_of(bot, person, message.text if message else delivery.text)
-    parts = list(delivery.parts.filter(sent=False).order_by("pk"))
+    parts = _UNSENT(delivery.pk)
     return Work(delivery, origin, parts, language)
 
 
@@ -120,7 +131,7 @@ def _adopt_stream(delivery: Delivery, content: Content) -> None:
 @transaction.atomic
 def mark_sent(work: Work, external_id: str) -> None:
     part = work.parts[0]
-    Part.objects.filter(pk=part.pk).update(sent=True, external_id=storable(external_id)[:320])
+    rows.update(part, sent=True, external_id=storable(external_id)[:320])
     if len(work.parts) == 1:
         _finish(work.delivery)
     elif work.delivery.attempts:

@@ -16,16 +16,21 @@ from bots.models import Bot, Contact, Identity, Inbound
 from bots.outbox import deliveries
 from bots.people.language import language_of
 from bots.platforms.messages import Sender
+from tools import rows
 from tools.text import storable
 
 Standing = Contact.Standing
 RETELL_AFTER = timedelta(hours=1)  # so that a stranger cannot make the bot spend its platform's allowance
 
 
+_CONTACT = rows.Select(Contact, "bot_id = %s AND sender_id = %s")
+_IDENTITY = rows.Select(Identity, "id = %s")
+
+
 def find_contact(bot: Bot, sender_id: str) -> Contact | None:
-    return next(
-        iter(Contact.objects.filter(bot=bot, sender_id=key_of(sender_id)).select_related("identity")), None
-    )
+    if contact := _CONTACT.first(bot.pk, key_of(sender_id)):
+        contact.identity = _IDENTITY(contact.identity_id)[0]
+    return contact
 
 
 def contact_for(bot: Bot, sender: Sender) -> Contact:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bots.formatting.blocks import Block, written
@@ -51,7 +51,7 @@ class Incoming:
     sent_at: float = field(default_factory=time.time)  # the reply window counts from here
 
     def dumps(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(self, default=vars)
 
     @classmethod
     def loads(cls, text: str) -> "Incoming":

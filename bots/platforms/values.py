@@ -3,11 +3,11 @@
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from bots.platforms.declaration import Field
-from tools.apply import problem
 
 _BOOLEANS = {
     "true": True,
@@ -26,20 +26,22 @@ def clean_value(field: Field, value: Any) -> str | int | bool:
         return field.default
     if isinstance(field.default, bool):
         if text.lower() not in _BOOLEANS:
-            raise problem(field.name, _("Expected true or false."))
+            raise ValidationError({field.name: _("Expected true or false.")})
         return _BOOLEANS[text.lower()]
     if isinstance(field.default, int):
         if not text.isdecimal() or len(text) > 18:
-            raise problem(field.name, _("Expected a whole number."))
+            raise ValidationError({field.name: _("Expected a whole number.")})
         return int(text)
     if not isinstance(value, str | int) or isinstance(value, bool) or not text.isprintable():
-        raise problem(field.name, _("Expected one line of text. Put the value in quotes."))
+        raise ValidationError({field.name: _("Expected one line of text. Put the value in quotes.")})
     if field.choices:
         if text.lower() not in field.choices:
-            raise problem(field.name, _("Expected one of: %s.") % ", ".join(field.choices))
+            raise ValidationError({field.name: _("Expected one of: %s.") % ", ".join(field.choices)})
         return text.lower()
     if field.schemes and not _is_url(text, field):
-        raise problem(field.name, _("Expected an address that starts with %s://.") % field.schemes[0])
+        raise ValidationError(
+            {field.name: _("Expected an address that starts with %s://.") % field.schemes[0]}
+        )
     return text.rstrip("/") if field.schemes else text
 
 

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agents.models import ModelCall
+from bots.models import ApiUse
 from tools.spreadsheet import csv_response
 
 PERMISSION = "agents.view_modelcall"
@@ -76,3 +77,6 @@ def _lines(first: date, last: date) -> Iterator[list[Any]]:
         totals = calls.values_list(column).annotate(**{f"sum{n}": total for n, total in enumerate(sums)})
         for name, *counted, cost, unpriced in totals.order_by(column):
             yield [label, name or _("(none)"), *counted, round(cost, 6), unpriced]
+    used = ApiUse.objects.filter(day__range=(first, last)).values_list("bot__name").annotate(Sum("calls"))
+    for name, count in used.order_by("bot__name"):
+        yield [_("Platform API"), name, count, "", "", "", "", ""]

@@ -83,7 +83,11 @@ def run(report):
         load(platforms, chats, "instant", 50)  # first contacts, and whatever is imported late
         before = cpu(server)
         load(platforms, chats, "instant", 30)
-        report("CPU for a message, from its frame to its delivery", (cpu(server) - before) * 1000 / len(chats), "ms")
+        report(
+            "CPU for a message, from its frame to its delivery",
+            (cpu(server) - before) * 1000 / len(chats),
+            "ms",
+        )
         for name, waits in (
             (f"{RATE} a second, beside their streaming turns", load(platforms, chats, "realistic", RATE)),
             (f"{BOTS} at the same moment", load(platforms, chats[:BOTS], "instant", 0)),

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 from django.utils import timezone
 
 from agents.conversations import post
@@ -127,12 +128,17 @@ def test_a_silent_connection_is_noticed_without_an_api_call(add_bot, monkeypatch
     assert set(ding.calls) == {"/v1.0/gateway/connections/open"}
 
 
-def test_calls_are_counted_and_what_waited_goes_when_the_bot_is_back(add_bot):
+def test_calls_are_counted_and_what_waited_goes_when_the_bot_is_back(add_bot, site, client):
+    client.force_login(site.user("boss", admin=True).person, "django.contrib.auth.backends.ModelBackend")
     ding = add_bot(DingTalk)
-    eventually(lambda: ding.ask("hi") and settled() is None and ding.reactions)
+    ding.ask("hi")
+    settled()
+    eventually(lambda: ding.reactions)
     ding.configure(enabled=False)
     eventually(lambda: status.current(ding.bot).status == "off")
     assert ApiUse.objects.get().calls == len(ding.calls)
+    spending = client.get(reverse("spending"), dict.fromkeys(("first", "last"), timezone.localdate()))
+    assert f"Platform API,{ding.bot},{len(ding.calls)}," in spending.getvalue().decode()
     post(Conversation.objects.get().pk, "while it was off")
     ding.configure(enabled=True)
     ding.wait_for("while it was off")

@@ -1,6 +1,5 @@
 """The admin and the link page, in Chromium."""
 
-
 import pytest
 from django.contrib.auth.models import Group, Permission
 from playwright.sync_api import expect
@@ -11,8 +10,6 @@ from tests.support.platforms.feishu import Feishu
 from tests.support.platforms.traffic import settled
 
 expect.set_options(timeout=30_000)
-
-
 
 
 @pytest.fixture

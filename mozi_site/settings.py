@@ -96,6 +96,7 @@ database: dict[str, Any] = (
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": home.private_file(MOZI_HOME / "mozi.sqlite3")}
 )
 if database["ENGINE"].endswith("sqlite3"):
+    database["ENGINE"] = "mozi_site.sqlite3"
     database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,

@@ -8,11 +8,14 @@ from django.utils.translation import gettext as _
 from bots.platforms.adapter import Adapter, Limits, Link
 from bots.platforms.email import authentication, smtp
 from bots.platforms.email.account import Account
+from bots.platforms.email.content import files_of
 from bots.platforms.email.mailbox import Mailbox, opened
 from bots.platforms.email.mime import Mail
 from bots.platforms.email.parse import digest, parse
 from bots.platforms.errors import Permanent, PlatformError
 from bots.platforms.messages import File, Incoming, Media, Outgoing
+from tools.documents.errors import DocumentError
+from tools.sandbox.isolated import isolated_if_large
 
 # 18 MB grows to 25 in a mail, which is what most servers take.
 LIMITS = Limits(500_000, file_bytes=18 * 2**20, files_with_text=True, bot_rates=[(30, 60)], hints=False)
@@ -66,7 +69,7 @@ class Email(Adapter):
         today = [mail for mail in self.link.state.get("today", ()) if mail[0] > time.time() - 86_400]
         if raw:
             place = {"validity": mailbox.validity, "uid": uid}
-            message = await asyncio.to_thread(parse, raw, whole, place, self._account)
+            message = await parse(raw, whole, place, self._account)
             sender = digest(message.sender.id)
             threads = [thread for _at, earlier_sender, thread in today if earlier_sender == sender]
             if len(threads) >= SENDER_CAP or threads.count(message.thread) >= THREAD_CAP:
@@ -91,7 +94,7 @@ class Email(Adapter):
 
     async def _authentication_problem(self, mailbox: Mailbox) -> str:
         headers = await mailbox.do(mailbox.latest_headers)
-        seen = {authentication.authenticator(Mail(raw, headers_only=True))[:100] for raw in headers} - {""}
+        seen = await asyncio.to_thread(lambda: {_authenticator(raw) for raw in headers} - {""})
         trusted = self._account.authenticators
         if trusted and (not headers or any(authentication.is_among(name, trusted) for name in seen)):
             return ""
@@ -110,7 +113,7 @@ class Email(Adapter):
                 raw, _whole = await mailbox.do(mailbox.fetch, place[1])
             if not raw or mailbox.validity != place[0]:
                 raise Permanent(_("The mail is no longer in the mailbox."))
-            files = self._files[place] = await asyncio.to_thread(lambda: Mail(raw).files)
+            files = self._files[place] = await isolated_if_large(len(raw), files_of, raw)
             asyncio.get_running_loop().call_later(_KEEP_FILES_SECONDS, self._files.pop, place, None)
         return files[int(media.source["index"])]
 
@@ -118,4 +121,11 @@ class Email(Adapter):
         mail = await asyncio.to_thread(smtp.compose, message, self._account, self.link.name)
         self.link.count_call()
         await smtp.send(mail, message.origin.chat_id, self._account)
+        return ""
+
+
+def _authenticator(headers: bytes) -> str:
+    try:
+        return authentication.authenticator(Mail(headers, headers_only=True))[:100]
+    except (ValueError, DocumentError):
         return ""

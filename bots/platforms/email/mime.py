@@ -14,6 +14,7 @@ from tools.documents.markup import markdown
 from tools.documents.text import decode
 
 MAX_HEADER_CHARACTERS = 8000  # Python's header parser is quadratic
+MAX_HEADERS_BYTES = 256 * 1024
 MAX_HTML_BYTES = 1024 * 1024
 # Programs write GBK under the label of its subset.
 _NARROW_LABEL = re.compile(r"(?i)(?:x-)?(?:gb_?2312|gbk)(?=$|[?'])")
@@ -22,18 +23,26 @@ _SIGNATURES = ("application/pkcs7-signature", "application/x-pkcs7-signature", "
 
 def _unfolded(value: str) -> str:
     text = value if value.isascii() else decode(value.encode(errors="surrogateescape"))
-    return re.sub(r"\s*[\r\n]\s*", " ", text).strip()
+    return " ".join(text.split())
 
 
 def _parsed(name: str, value: str) -> Any:
     return policy.default.header_factory(name, _NARROW_LABEL.sub("gb18030", value[:MAX_HEADER_CHARACTERS]))
 
 
+class _Part(Message):
+    def set_raw(self, name: str, value: str) -> None:
+        if name.lower().startswith("content-") and len(value) > MAX_HEADER_CHARACTERS:
+            raise ValueError("A header is too long.")
+        super().set_raw(name, value)
+
+
 class Mail:
     def __init__(self, raw: bytes, *, headers_only: bool = False) -> None:
-        self._message = message_from_bytes(
-            re.split(rb"\r?\n\r?\n", raw, maxsplit=1)[0] if headers_only else raw
-        )
+        source = re.split(rb"\r?\n\r?\n", raw[:MAX_HEADERS_BYTES], maxsplit=1)[0] if headers_only else raw
+        if headers_only and len(source) == MAX_HEADERS_BYTES:
+            raise ValueError("The headers are too long.")
+        self._message = message_from_bytes(source, _Part)
 
     def raw(self, name: str) -> list[str]:
         """Each header of this name from the top, with its encoded words left as they are."""
@@ -81,9 +90,9 @@ def _leaves(part: Message) -> Iterator[Message]:
     if (
         part.get_content_subtype() == "alternative"
     ):  # the plain form if it says anything, and every form's files
-        plain = [
+        plain = {
             p for p in leaves if _is_body(p) and p.get_content_subtype() == "plain" and _bytes(p).strip()
-        ]
+        }
         leaves = [leaf for leaf in leaves if not (plain and _is_body(leaf)) or leaf in plain]
     yield from leaves
 

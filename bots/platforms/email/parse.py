@@ -1,5 +1,6 @@
 """A mail as a message: from whom, in which thread, and whether it may be answered at all."""
 
+import asyncio
 import hashlib
 import logging
 import re
@@ -8,32 +9,32 @@ from dataclasses import replace
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
-from bots.platforms.email import authentication, history
+from bots.platforms.email import authentication
 from bots.platforms.email.account import Account
+from bots.platforms.email.content import OWN_ID, with_content
 from bots.platforms.email.mailbox import MAX_MAIL_BYTES
 from bots.platforms.email.mime import Mail
-from bots.platforms.messages import Incoming, Media, Sender
+from bots.platforms.messages import Incoming, Sender
+from tools.sandbox.isolated import isolated_if_large
 
 log = logging.getLogger(__name__)
 
 # Whatever a mail claims, until that is proved it touches nobody's identity or chat.
 UNVERIFIED = "unverified"
-_OURS = re.compile(r"<mozi\.\w{32}\.(\w{16})@")
 _NO_REPLY = re.compile(
     r"(?:.*[._+-])?(?:no[._-]?reply|do[._-]?not[._-]?reply|mailer-daemon|postmaster|bounces?)(?:[._+-].*)?"
 )
-_FORWARD = re.compile(r"(?:fwd?|转发|轉寄)\s*[:：]", re.IGNORECASE)
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def parse(raw: bytes, whole: bool, place: dict[str, int], account: Account) -> Incoming:
+async def parse(raw: bytes, whole: bool, place: dict[str, int], account: Account) -> Incoming:
     """`place` is the mailbox's UIDVALIDITY and the mail's UID."""
     unverified = Incoming("{validity}.{uid}".format(**place), UNVERIFIED, Sender(UNVERIFIED))
     try:
-        message = _addressed(Mail(raw, headers_only=True), unverified, account)
+        message = await asyncio.to_thread(_addressed, raw, unverified, account)
     except Exception as error:  # noqa: BLE001 - one bad mail must not block the mailbox
         log.warning("A mail's headers cannot be read: %r", error)
         return replace(unverified, ignore=_("Its headers cannot be read."))
@@ -42,7 +43,7 @@ def parse(raw: bytes, whole: bool, place: dict[str, int], account: Account) -> I
     if not whole:
         return replace(message, problem=_("A mail can be at most %s.") % filesizeformat(MAX_MAIL_BYTES))
     try:
-        return _with_content(message, Mail(raw), place)
+        return await isolated_if_large(len(raw), with_content, message, raw, place)
     except Exception as error:  # noqa: BLE001 - one bad mail must not block the mailbox
         log.warning("A mail cannot be read: %r", error)
         return replace(
@@ -50,7 +51,8 @@ def parse(raw: bytes, whole: bool, place: dict[str, int], account: Account) -> I
         )
 
 
-def _addressed(mail: Mail, unverified: Incoming, account: Account) -> Incoming:
+def _addressed(raw: bytes, unverified: Incoming, account: Account) -> Incoming:
+    mail = Mail(raw, headers_only=True)
     if not (author := authentication.claimed_sender(mail)):
         return replace(unverified, ignore=_("It does not name exactly one sender."))
     address = author.addr_spec.lower()
@@ -60,7 +62,7 @@ def _addressed(mail: Mail, unverified: Incoming, account: Account) -> Incoming:
     earlier = list(dict.fromkeys([*mail.ids("references"), *mail.ids("in-reply-to")]))
     chain = [*earlier, *own_id]
     # Our own ids name their thread, for programs that keep only In-Reply-To.
-    named = next((found[1] for message_id in earlier if (found := _OURS.match(message_id))), "")
+    named = next((found[1] for message_id in earlier if (found := OWN_ID.match(message_id))), "")
     return Incoming(
         f"{address} {own_id[0]}" if own_id else unverified.id,
         address,
@@ -95,24 +97,3 @@ def _why_ignored(mail: Mail, address: str, account: Account) -> str:
     if len(mail.raw("to")) > 1 or len(mail.raw("cc")) > 1:
         return _("Its headers cannot be read.")
     return ""
-
-
-def _with_content(message: Incoming, mail: Mail, place: dict[str, int]) -> Incoming:
-    text, quote, subject = mail.text, "", mail.subject
-    answered = (mail.ids("in-reply-to") or mail.ids("references"))[-1:]
-    if not _FORWARD.match(subject):
-        text, quote = history.split_history(text) if answered else (history.without_tag_lines(text), "")
-    if answered and _OURS.match(answered[0]):
-        quote = ""  # the conversation has it
-    elif subject and not text.startswith("/"):
-        text = f"Subject: {subject}\n\n{text}" if text else subject
-    media = [
-        Media(
-            "image" if file.media_type.startswith("image/") else "file",
-            file.name,
-            place | {"index": index},
-            len(file.data),
-        )
-        for index, file in enumerate(mail.files)
-    ]
-    return replace(message, text=text, quote=quote, media=media)

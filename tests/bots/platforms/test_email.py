@@ -131,6 +131,11 @@ def test_a_retry_keeps_its_message_id(mail):
     assert len(mail.message_ids) == 2 and len(set(mail.message_ids)) == 1
 
 
+def test_a_large_attachment_arrives_whole(mail):
+    mail.ask("look", file=("dump.bin", bytes(range(256)) * 4000))
+    assert Message.objects.get(role="user").files[0]["size"] == 1_024_000
+
+
 def test_starttls(add_bot):
     assert "Echo: hi" in add_bot(StartTLS).ask("hi")
 

@@ -13,6 +13,7 @@ from bots.platforms.email.mime import Mail
 from bots.platforms.email.parse import UNVERIFIED, parse
 from bots.platforms.email.smtp import compose
 from bots.platforms.messages import File, Outgoing
+from tools import runtime
 
 ACCOUNT = Account(
     {field.name: field.default for field in PLATFORM.fields}
@@ -29,7 +30,7 @@ def raw(*headers, body=b"hello"):
 
 
 def read(*headers, body=b"hello"):
-    return parse(raw(*headers, body=body), True, {"validity": 1, "uid": 1}, ACCOUNT)
+    return runtime.wait_for(parse(raw(*headers, body=body), True, {"validity": 1, "uid": 1}, ACCOUNT))
 
 
 def word(text, label="gb2312"):
@@ -204,6 +205,20 @@ def test_a_subject_or_a_file_name_cannot_add_a_header():
     origin = read(PASS, FROM, TO, f"Subject: {word(hostile)}")
     written = compose(Outgoing(origin, "0" * 32, files=[File(hostile, b"x")]), ACCOUNT, "mozi")
     assert b"eve@evil" in written and b"\nBcc" not in written
+
+
+@pytest.mark.parametrize(
+    "header", ['Content-Type: text/plain; a="' + ";" * 50_000, "Subject: " + "x" * 300_000], ids=len
+)
+def test_enormous_headers_are_refused(header):
+    assert "headers cannot be read" in read(PASS, FROM, TO, header).ignore
+
+
+def test_a_large_mail_reads_like_a_small_one():
+    message = read(
+        PASS, FROM, TO, "Content-Type: text/html; charset=gb2312", body=f"<p>{WORDS}</p>".encode("gbk") * 4000
+    )
+    assert message.text == "\n\n".join([WORDS] * 4000)
 
 
 def test_a_tangled_mail_is_explained():

@@ -54,6 +54,17 @@ def test_linking_status_and_logout_by_command(unlinked, monkeypatch):
     assert not unlinked.linked and not folder.exists()
 
 
+def test_linking_in_the_admin(unlinked, site, log_in):
+    page = log_in(site.user("boss", admin=True), f"/admin/bots/bot/{unlinked.bot.pk}/change/")
+    page.get_by_role("button", name="Link by QR code").click()
+    page.get_by_alt_text("QR code").wait_for()
+    unlinked.run(unlinked.scan())
+    page.locator("#bot-status", has_text="Online").wait_for()
+    page.locator("#content").get_by_role("button", name="Log out").click()
+    page.locator("#bot-status", has_text="No phone is linked").wait_for()
+    assert not unlinked.linked
+
+
 def test_linking_by_pairing_code(unlinked):
     with pytest.raises(CommandError, match="country code"):
         mozi("link", unlinked.bot_name, "--phone", "0138")

@@ -7,9 +7,12 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.core.exceptions import ValidationError
+from django.utils.dates import WEEKDAYS
+from django.utils.translation import get_language, pgettext
 from django.utils.translation import gettext as _
 
 MAX_CHARACTERS = 500
+_MOST_TIMES_LISTED = 6
 _MACROS = {
     "@HOURLY": "0 * * * *",
     "@DAILY": "0 0 * * *",
@@ -55,8 +58,30 @@ def _parse(fields: list[str]) -> CronSim:
     raise ValidationError(_("The cron expression “%(expression)s” is not valid: %(reason)s.") % details)
 
 
-def in_english(expression: str) -> str:
-    return CronSim(expression, _ANY_TIME).explain()
+def in_words(expression: str) -> str:
+    """The usual shapes in any language. cronsim explains the others, but only in English."""
+    parsed, is_english = CronSim(expression, _ANY_TIME), (get_language() or "en").startswith("en")
+    return _usual_shape(parsed, *expression.split()[-3:]) or (parsed.explain() if is_english else "")
+
+
+def _usual_shape(parsed: CronSim, day: str, month: str, weekday: str) -> str:
+    is_plain = month == "*" and "*" in (day, weekday) and not re.search("[L#]", day + weekday)
+    if not is_plain or parsed.seconds != {0}:
+        return ""
+    listed = pgettext("between the items of a list", ", ").join
+    if day == weekday == "*" and len(parsed.hours) == 24 and len(parsed.minutes) <= _MOST_TIMES_LISTED:
+        return _("Every hour, at minute %(minutes)s") % {"minutes": listed(map(str, sorted(parsed.minutes)))}
+    if len(parsed.hours) * len(parsed.minutes) > _MOST_TIMES_LISTED:
+        return ""
+    times = listed(f"{h:02}:{m:02}" for h in sorted(parsed.hours) for m in sorted(parsed.minutes))
+    if day != "*":
+        days = listed(map(str, sorted(parsed.days)))
+        return _("At %(times)s on day %(days)s of every month") % {"times": times, "days": days}
+    from_monday = {(number - 1) % 7 for number in parsed.weekdays if isinstance(number, int)}
+    if len(from_monday) < 7:
+        days = listed(str(WEEKDAYS[number]) for number in sorted(from_monday))
+        return _("At %(times)s every %(weekdays)s") % {"times": times, "weekdays": days}
+    return _("At %(times)s every day") % {"times": times}
 
 
 def next_after(expression: str, zone: ZoneInfo, moment: datetime) -> datetime | None:

@@ -15,6 +15,7 @@ from scheduling.models import Job, Run
 from scheduling.schedules import Schedule
 
 SILENCE = "NO_REPLY"
+_DECORATION = " \t\n*`\"'[].。"
 _PREVIOUS_CHARACTERS = 8000
 
 
@@ -92,17 +93,27 @@ def finish(conversation: Conversation, turn: Turn, answer: Message) -> None:
             if turn.state != Turn.State.DONE:
                 raise Refused(answer.text)
             destinations.check_rights(conversation.person_id, run.chat)
-            *notes, last_line = answer.text.strip().splitlines() or [""]
             sent = conversation.messages.filter(role=Role.NOTICE).order_by("position")
             files = [file for notice in sent for file in notice.files]
-            if last_line.strip(" \t*`\"'[].。").upper() == SILENCE:
-                outcomes.close(run, Run.State.SILENT, text="\n".join(notes).strip())
-            elif last_line or files:
+            if (note := _note_if_silent(answer.text)) is not None:
+                outcomes.close(run, Run.State.SILENT, text=note)
+            elif answer.text.strip() or files:
                 _send(run, answer.text, files)
             else:
                 raise Refused(_("The model gave an empty answer."))
         except Refused as refusal:
             outcomes.fail(run, str(refusal))
+
+
+def _note_if_silent(answer: str) -> str | None:
+    """Models also put the word first, or straight after their last sentence. Inside a sentence it is text."""
+    lines = answer.strip().splitlines() or [""]
+    for line, others in ((lines[-1], lines[:-1]), (lines[0], lines[1:])):
+        if line.strip(_DECORATION).upper() == SILENCE:
+            return "\n".join(others).strip()
+    before, word, after = answer.rpartition(SILENCE)
+    note = before.rstrip(" *`")
+    return note.strip() if word and not after.strip(_DECORATION) and note.endswith((".", "。")) else None
 
 
 def _send(run: Run, text: str, files: list[File]) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from itertools import islice
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from django.core.exceptions import ValidationError
 from django.utils.dateparse import parse_datetime
@@ -90,8 +90,7 @@ def read(typed: object, zone: ZoneInfo, now: datetime, earlier: Schedule | None 
     if len(given.keys() & {"at", "every", "cron"}) != 1:
         raise ValidationError(_("A schedule needs exactly one of “at”, “every” and “cron”."))
     if "time_zone" in given:
-        validate_time_zone(name := _plain(given["time_zone"]))
-        zone = ZoneInfo(name)
+        zone = _read_zone(given["time_zone"])
     on_workdays = "days" in given
     if on_workdays and (_plain(given["days"]).lower() != WORKDAYS or "at" in given):
         raise ValidationError(_("“days” can only be “workdays”, and only for a job that repeats."))
@@ -128,6 +127,17 @@ def read_time(typed: object, zone: ZoneInfo) -> datetime:
     raise ValidationError(
         _("“%s” is not a real date and time. Write one such as 2030-01-31 09:00.") % _plain(typed)
     )
+
+
+def _read_zone(typed: object) -> ZoneInfo:
+    name = _plain(typed).replace(" ", "_")
+    try:
+        validate_time_zone(name)
+    except ValidationError:
+        if not (spelt := [known for known in available_timezones() if known.lower() == name.lower()]):
+            raise
+        name = spelt[0]
+    return ZoneInfo(name)
 
 
 def _read_seconds(typed: object) -> int:

@@ -4,7 +4,9 @@ from django.utils.translation import gettext_lazy
 
 from agents.errors import Refused
 from agents.slash.registry import Command, Invocation
+from bots.models import Delivery
 from scheduling import jobs, lookup, outcomes, runs, words
+from scheduling.models import Job
 
 USAGE = "[pause|resume|run|resend|remove NUMBER]"
 MAX_LISTED = 30
@@ -15,6 +17,18 @@ def _list(call: Invocation) -> str:
     lines = [f"- {words.plain(words.summary(job))}" for job in found]
     lines += [_("%d more are on your Jobs page.") % more] if more else []
     return "\n".join(lines) or _("You have no jobs here. Ask for one, as in “remind me at 9 tomorrow”.")
+
+
+def _resend(job: Job) -> str:
+    """The result that the owner was told did not arrive, even if later ones have."""
+    results = job.runs.filter(message__isnull=False).order_by("-due_at")
+    lost = results.filter(
+        chat=job.chat, message__in=Delivery.objects.filter(state=Delivery.State.FAILED).values("message")
+    )
+    outcomes.resend(run := lost.first() or results.first())
+    assert run
+    details = {"name": words.plain(job.name), "time": words.due_time(run)}
+    return _("The result of “%(name)s” for %(time)s is being sent again.") % details
 
 
 def manage(call: Invocation) -> str:
@@ -31,8 +45,7 @@ def manage(call: Invocation) -> str:
         runs.run_now(job.pk)
         return _("Started “%s”.") % words.plain(job.name)
     if verb == "resend":
-        outcomes.resend(job.runs.filter(message__isnull=False).order_by("-due_at").first())
-        return _("The latest result of “%s” is being sent again.") % words.plain(job.name)
+        return _resend(job)
     try:
         return words.plain(words.summary(jobs.change(job.pk, call.person, enabled=verb == "resume")))
     except ValidationError as error:

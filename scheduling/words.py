@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
-from django.utils import dateformat, translation
+from django.utils import dateformat
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -33,8 +33,8 @@ def schedule(job: Job) -> str:
         rule = _("Once, at %s") % time(when.at.astimezone(when.zone))
     elif when.every:
         rule = _interval(when.every)
-    elif (translation.get_language() or "en").startswith("en"):
-        rule = f"{cron.in_english(when.cron)} ({when.cron})"
+    elif said := cron.in_words(when.cron):
+        rule = f"{said} ({when.cron})"
     else:
         rule = f"cron {when.cron}"
     return f"{_('%s, only on working days') % rule if when.on_workdays else rule}, {when.zone.key}"

@@ -14,7 +14,7 @@ from agents.conversations import tell
 from bots.people import linking
 from mozi_site.apply import apply
 from scheduling.models import Job
-from tests.scheduling.test_processes import sql
+from tests.scheduling.test_processes import generated, set_due, sql
 from tests.support.emulator import Call, Say
 from tests.support.platforms.dingtalk import DingTalk
 from tests.support.platforms.feishu import Feishu
@@ -101,6 +101,48 @@ def test_undelivered_runs_pause_the_job_and_leaving_the_group_ends_its_reports(s
     Job.objects.update(enabled=True)
     job.chat.members.clear()
     assert "not a member" in fall_due(job).error
+
+
+def test_resend_takes_the_result_that_did_not_arrive(start, model, fall_due):
+    platform, job = start()
+    model.script(Say("first"), Say("second"))
+    platform.failures.append("gone")
+    fall_due(job)
+    platform.wait_for("/jobs resend", chat="zhao")
+    fall_due(job)
+    platform.wait_for("second", chat="tests")
+    platform.say(f"/jobs resend {job.pk}", sender="zhao")
+    eventually(lambda: len(platform.texts("tests")) == 3)
+    assert platform.texts("tests") == ["scheduled", "second", "first"]
+
+
+def test_a_kill_around_the_due_time_shows_one_message_on_feishu(installation, model):
+    """The server dies when Feishu has shown one reminder and not yet confirmed it."""
+
+    class Fatal(Feishu):
+        def _show(self, shown, kind, content):
+            super()._show(shown, kind, content)
+            if shown.text == "during" and not killed.is_set():
+                installation.kill()
+                killed.set()
+
+    killed, names = threading.Event(), ["after", "during", "before"]
+    with Fatal() as feishu:
+        installation.configure(model, bots=[bot_on(feishu)])
+        installation.start()
+        once = {"kind": "reminder", "at": "2999-01-01 09:00"}
+        model.script(
+            Say(calls=[Call("cron_add", once | {"name": n, "message": n}) for n in names]), Say("ok")
+        )
+        feishu.ask("remind us", sender="zhao", group="tests")
+        set_due(installation, "after"), set_due(installation, "during")
+        eventually(killed.is_set)
+        set_due(installation, "before")
+        installation.start()
+        eventually(lambda: generated(installation) == 3)
+        eventually(lambda: sql(installation, "SELECT DISTINCT state FROM bots_delivery") == [("delivered",)])
+        assert sorted(text.split("\n")[0] for text in feishu.texts("tests")) == sorted([*names, "ok"])
+        assert not feishu.violations
 
 
 @pytest.fixture

@@ -59,7 +59,17 @@ def test_a_report_sees_the_previous_one_and_a_reply_sees_the_report(chat, model,
     assert ("assistant", "1 failed") in model.requests[2].messages
 
 
-@pytest.mark.parametrize("answer", ["NO_REPLY", "**NO_REPLY**", "Disks at 40%\nNO_REPLY."])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "NO_REPLY",
+        "**NO_REPLY**",
+        "Disks at 40%\nNO_REPLY.",
+        "Disks at 40%. NO_REPLY",
+        "磁盘正常。`NO_REPLY`",
+        "NO_REPLY\n\nDisks at 40%",
+    ],
+)
 def test_a_job_may_stay_silent(chat, model, report, fall_due, answer):
     model.script(Say(answer))
     assert fall_due(report).state == "silent"
@@ -248,3 +258,12 @@ def test_admins_are_told_once_of_a_year_without_a_calendar(site, add_job, monkey
     (warning,) = chat.texts()
     assert "2090" in warning and Policy.stored().warned_of_year == 2090
     assert [line.text for line in status.statuses()] == [warning]
+
+
+@pytest.mark.parametrize(
+    "answer", ["Mail bounced from NO_REPLY", "A disk is at 95%. NO_REPLY does not apply."]
+)
+def test_the_word_for_silence_inside_a_sentence_is_text(chat, report, model, fall_due, answer):
+    model.script(Say(answer))
+    fall_due(report)
+    assert chat.texts() == [answer]

@@ -3,9 +3,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.utils import translation
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scheduling import cron as expressions
 from scheduling import schedules, workdays
 from scheduling.models import CalendarDay, Policy
 from scheduling.schedules import Schedule
@@ -226,3 +228,31 @@ def test_working_days_agree_with_a_brute_force_clock(first, hour):
     ]
     schedule = schedules.read({"cron": f"0 {hour[0]} * * *", "days": "workdays"}, SHANGHAI, start)
     assert schedule.times_after(start, len(expected)) == expected
+
+
+@pytest.mark.parametrize("typed", ["america/new_york", "AMERICA/NEW_YORK", "America/New York"])
+def test_a_zone_is_read_in_any_letter_case(typed):
+    daily = {"cron": "0 9 * * *", "time_zone": typed}
+    assert times(daily, "2030-01-01 00:00", 1) == ["2030-01-01T09:00:00-05:00"]
+
+
+@pytest.mark.parametrize(
+    ("cron", "said"),
+    [
+        ("30 9,18 * * *", "At 09:30, 18:30 every day"),
+        ("0 0 9 * * 0-6", "At 09:00 every day"),
+        ("0 9 * * 7,MON", "At 09:00 every Monday, Sunday"),
+        ("0 9 15,1 * *", "At 09:00 on day 1, 15 of every month"),
+        ("*/30 * * * *", "Every hour, at minute 0, 30"),
+        ("0 9 1 * 1", "At 09:00 on the first day of month and on Monday"),
+        ("0 9 * * 5L", "At 09:00 on the last Friday of the month"),
+    ],
+)
+def test_cron_in_words(cron, said):
+    assert expressions.in_words(cron) == said
+
+
+def test_only_the_usual_expressions_have_words_in_chinese():
+    with translation.override("zh-hans"):
+        assert "星期五" in expressions.in_words("0 17 * * 5")
+        assert expressions.in_words("0 9 * * 5L") == ""

@@ -14,7 +14,7 @@ from agents.api.auth import caller
 from agents.errors import Refused
 from boards import access, reservations
 from boards.models import Board, Status
-from boards.ssh.target import UntrustedHostKey
+from boards.ssh.target import UntrustedHostKey, in_words
 from tools import runtime
 from tools.admin.base import ABILITIES, ACTIVITY, ModelAdmin, ReadOnly, TestableAdmin
 
@@ -130,7 +130,7 @@ class FleetAdmin(ReadOnly, ModelAdmin):
     list_filter = ["reachable"]
     search_fields = ["board__name", "board__tags", "kind"]
     ordering = ["board__name"]
-    fields = ["board", "reachable", "kind", "checked_at", "problem"]
+    fields = ["board", "reachable", "kind", "checked_at", "trouble"]
     actions = ["check_now", "release"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Status]:
@@ -151,7 +151,8 @@ class FleetAdmin(ReadOnly, ModelAdmin):
 
     @admin.display(description=gettext_lazy("problem"))
     def trouble(self, status: Status) -> str:
-        return format_html('<span style="overflow-wrap: anywhere">{}</span>', status.problem)
+        said = in_words(status.problem) if status.problem else ""
+        return format_html('<span style="overflow-wrap: anywhere">{}</span>', said)
 
     @admin.display(description=gettext_lazy("reserved by"), ordering="holder__username")
     def held_by(self, status: Status) -> str | None:

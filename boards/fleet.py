@@ -13,7 +13,7 @@ from boards.access import Device
 from boards.models import Status
 from boards.ssh import pool
 from boards.ssh.process import Result
-from boards.ssh.target import LinkError, UntrustedHostKey
+from boards.ssh.target import UntrustedHostKey, in_words, problem_of
 from tools.runtime import db
 
 AT_ONCE = 100
@@ -47,7 +47,7 @@ async def refresh(devices: list[Device]) -> list[OSError | None]:
 
 
 def explain(error: OSError) -> str:
-    return error.translated() if isinstance(error, LinkError) else str(error.strerror)
+    return in_words(problem_of(error))
 
 
 def _figures(device: Device, answer: Result | OSError) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def _figures(device: Device, answer: Result | OSError) -> dict[str, Any]:
     figures = {
         "checked_at": timezone.now(),
         "reachable": isinstance(answer, Result),
-        "problem": answer.strerror if isinstance(answer, OSError) else "",
+        "problem": problem_of(answer) if isinstance(answer, OSError) else {},
         "offered_host_key": answer.offered if isinstance(answer, UntrustedHostKey) and own_key else "",
         "temperature": _number(facts.get("temperature", ""), 1000),
         "disk": _number(facts.get("disk", "")),

@@ -174,7 +174,7 @@ class Status(models.Model):
     held_until = models.DateTimeField(null=True)
     checked_at = models.DateTimeField(_("checked"), null=True)
     reachable = models.BooleanField(_("reachable"), null=True)
-    problem = models.TextField(_("problem"), blank=True)
+    problem = models.JSONField(default=dict)  # see target.problem_of
     offered_host_key = models.CharField(max_length=2000, blank=True)  # seen, and not trusted
     kind = models.CharField(_("type"), max_length=200, blank=True)
     setup_script = models.CharField(_("setup script"), max_length=500, blank=True)

@@ -6,6 +6,18 @@ from collections.abc import Iterable
 
 ALWAYS = (
     *(".ssh", ".gnupg", ".aws", ".kube", ".docker", ".netrc", ".git-credentials", ".env", ".*_history"),
+    *(
+        ".env.*",
+        "*.env",
+        ".htpasswd",
+        ".pgpass",
+        ".my.cnf",
+        ".npmrc",
+        ".pypirc",
+        ".smbcredentials",
+        ".vnc/passwd",
+    ),
+    *("id_dsa*", "*.ppk", "*.jks", "/etc/ppp/*-secrets", "/etc/hostapd", "/etc/mosquitto/passwd"),
     *("id_rsa*", "id_ecdsa*", "id_ed25519*", "*.key", "*.pem", "*.p12", "*.pfx", "ssh_host_*_key"),
     *("/etc/shadow*", "/etc/gshadow*", "/etc/security/opasswd", "/var/backups/*shadow*"),
     *("/etc/ssl/private", "/etc/dropbear", "/etc/wireguard", "/etc/netplan", "/run/netplan"),

@@ -53,7 +53,7 @@ class Migration(migrations.Migration):
                 ('held_until', models.DateTimeField(null=True)),
                 ('checked_at', models.DateTimeField(null=True, verbose_name='checked')),
                 ('reachable', models.BooleanField(null=True, verbose_name='reachable')),
-                ('problem', models.TextField(blank=True, verbose_name='problem')),
+                ('problem', models.JSONField(default=dict)),
                 ('offered_host_key', models.CharField(blank=True, max_length=2000)),
                 ('kind', models.CharField(blank=True, max_length=200, verbose_name='type')),
                 ('setup_script', models.CharField(blank=True, max_length=500, verbose_name='setup script')),

@@ -2,12 +2,22 @@
 
 import errno
 from dataclasses import dataclass, field
+from typing import Any
 
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_noop
 
 UNKNOWN_OUTCOME = (
     "Outcome unknown: the link to the board dropped after this had started. It may or may not have taken "
     "effect. Do not repeat it; check, or tell the user"
+)
+_DROPPED = gettext_noop("The link to the board dropped")
+_USUAL_CAUSES = (
+    _DROPPED,
+    gettext_noop("Connection refused"),
+    gettext_noop("No route to host"),
+    gettext_noop("Network is unreachable"),
+    gettext_noop("Name or service not known"),
+    gettext_noop("timed out"),
 )
 
 
@@ -30,10 +40,19 @@ class LinkError(OSError):
 
     def __init__(self, template: str, **values: object) -> None:
         super().__init__(errno.EHOSTUNREACH, template % values)
-        self._template, self._values = template, values
+        self.problem = {"template": template, **values}
 
-    def translated(self) -> str:
-        return gettext(self._template) % self._values
+
+def problem_of(error: OSError) -> dict[str, Any]:
+    """The failure in a form that can be stored, and put into each reader's language later."""
+    return (
+        error.problem if isinstance(error, LinkError) else {"template": "%(cause)s", "cause": error.strerror}
+    )
+
+
+def in_words(problem: dict[str, Any]) -> str:
+    cause = {"cause": gettext(problem["cause"])} if problem.get("cause") in _USUAL_CAUSES else {}
+    return gettext(problem["template"]) % (problem | cause)
 
 
 class UntrustedHostKey(LinkError):
@@ -45,4 +64,4 @@ class LinkDropped(OSError):
     """Something had started, and nobody knows how it ended."""
 
     def __init__(self, changing: bool = True) -> None:
-        super().__init__(errno.ECONNRESET, UNKNOWN_OUTCOME if changing else "The link to the board dropped")
+        super().__init__(errno.ECONNRESET, UNKNOWN_OUTCOME if changing else _DROPPED)

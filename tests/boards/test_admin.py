@@ -3,6 +3,7 @@ from django.contrib.auth.models import Permission
 
 from boards import tasks
 from boards.models import Board, Status
+from boards.ssh import target
 from mozi_site.apply import apply, export
 from mozi_site.apply_file import BadFile
 from tests.boards.helpers import add_board
@@ -91,6 +92,15 @@ def test_the_fleet_page_is_refreshed_without_a_model(site, sshd, li, model, clie
     for action in ("check_now", "release"):
         client.post("/admin/boards/status/", {"action": action, "_selected_action": [up.pk, unwatched.pk]})
     assert Status.objects.get(pk=unwatched.pk).reachable and Status.objects.get(pk=up.pk).holder == li.person
+
+
+def test_a_problem_is_put_into_the_readers_language(site, sshd, admin_client, monkeypatch):
+    add_board(sshd.entry("down", port=free_port(), monitored=True))
+    tasks.refresh.delay()
+    eventually(lambda: Status.objects.get().problem)
+    monkeypatch.setattr(target, "gettext", lambda text: f"[{text}]")
+    page = admin_client.get("/admin/boards/status/").content.decode()
+    assert "[Cannot reach down at" in page and "[Connection refused].]" in page
 
 
 def test_a_deleted_board_does_not_send_its_calls_to_the_local_workspace(bench, arm, admin_client):

@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group
 
 from agents.conversations import set_state
 from agents.models import Approval, AuditEvent
-from boards import floor
+from boards import floor, protection
 from boards.models import Status
 from tests.boards.helpers import Bench, add_board
 from tests.support.emulator import Call, Say
@@ -154,6 +154,13 @@ def test_a_protected_path_asks_however_it_is_reached(bench, secrets, sshd, model
     assert bench.approved("read_file", path="innocent") == "token SECRET\n"
     assert bench.approved("grep", pattern="token", glob="*.key") == "app/server.key:1:token SECRET"
     assert Status.objects.get().holder is None
+
+
+@pytest.mark.parametrize(
+    "path", ["/srv/app/.env.production", "/srv/app/robot.env", "/root/.pgpass", "/home/sunrise/.vnc/passwd"]
+)
+def test_usual_password_files_are_protected_by_default(path):
+    assert protection.matcher(protection.ALWAYS).match(path)
 
 
 def test_a_link_that_is_changed_after_approval_asks_again(bench, secrets, sshd):

@@ -73,7 +73,7 @@ class BotAdmin(TestableAdmin):
     @display(description=gettext_lazy("state"), label=COLOURS)  # type: ignore[untyped-decorator]
     def state(self, bot: Bot) -> tuple[str, str] | None:
         connection = status.current(bot) if bot.declared else None
-        return connection and (connection.status, connection.get_status_display())
+        return (connection.status, connection.get_status_display()) if connection else None
 
     @admin.display(description=gettext_lazy("last message"), ordering="last_message_at")
     def last_message(self, bot: Any) -> Any:

@@ -89,7 +89,7 @@ class _Form(forms.ModelForm[Bot]):
         super().add_error(field, error)
 
 
-BotForm = type(_Form)(
+BotForm = forms.models.ModelFormMetaclass(
     "BotForm",
     (_Form,),
     {input_name(p.id, field.name): _input(field) for p in PLATFORMS.values() for field in p.fields},

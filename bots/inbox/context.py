@@ -26,7 +26,7 @@ def _quoted(text: str, limit: int) -> str:
 def own_words(chat: Chat, quote_id: str) -> str | None:
     """What the bot said in this chat under this id, if the id is its own."""
     part = Part.objects.filter(external_id=quote_id[:320], delivery__chat=chat).first()
-    return part and words_of(part.content)
+    return words_of(part.content) if part else None
 
 
 def heard_words(bot: Bot, chat: Chat, quote_id: str) -> str:

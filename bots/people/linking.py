@@ -27,7 +27,7 @@ def link(identity: Identity, person: Person) -> None:
     identity.person, identity.linked = person, True
     identity.save(update_fields=["person", "linked"])
     details = {"platform": identity.platform, "id": identity.external_id, "was": str(earlier or "")}
-    audit.record("identity linked", person, str(identity), **details)
+    audit.record("identity linked", person, str(identity), None, **details)
     for contact in identity.contacts.select_related("bot", "identity"):
         admission.admitted_person(contact.bot, contact)
 

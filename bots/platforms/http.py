@@ -83,7 +83,7 @@ class Http:
     @asynccontextmanager
     async def socket(self, url: str, **options: Any) -> AsyncIterator[Socket]:
         """A WebSocket that pings, and so ends when the other side has silently gone."""
-        defaults = {
+        defaults: dict[str, Any] = {
             "heartbeat": HEARTBEAT_SECONDS,
             "max_msg_size": 16 * 2**20,
             "timeout": aiohttp.ClientWSTimeout(ws_close=1),

@@ -81,7 +81,9 @@ def incoming(data: dict[str, Any]) -> Incoming:
     holders = [
         holder for holder in (data.get("text"), _unpacked(data.get("content"))) if isinstance(holder, dict)
     ]
-    quoted = next((_unpacked(holder["repliedMsg"]) for holder in holders if holder.get("repliedMsg")), {})
+    quoted: Any = next(
+        (_unpacked(holder["repliedMsg"]) for holder in holders if holder.get("repliedMsg")), {}
+    )
     quoted = quoted if isinstance(quoted, dict) else {"content": quoted}
     content = _unpacked(quoted.get("content") or quoted.get("text") or "")
     files = [m for m in _files(quoted.get("msgType", ""), content) if m.kind != "voice"]

@@ -39,10 +39,8 @@ class Content:
                 return str(body["text"])
             case "post":
                 post = (
-                    body
-                    if "content" in body
-                    else next(v for v in [*body.values(), {}] if isinstance(v, dict))
-                )
+                    body if "content" in body else next(filter(None, body.values()), body)
+                )  # under its locale
                 lines = ["".join(self._element(e) for e in line or () if e) for line in post["content"] or ()]
                 return "\n".join([post.get("title") or "", *lines])
             case "image":

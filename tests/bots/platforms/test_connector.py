@@ -15,7 +15,7 @@ from agents.models import Conversation, Message
 from bots import tasks
 from bots.apply import seed_from_environment
 from bots.connector import status
-from bots.inbox import context
+from bots.inbox import context, store
 from bots.models import ApiUse, Bot, Delivery, Inbound
 from bots.outbox import deliveries
 from bots.platforms import http
@@ -23,6 +23,7 @@ from mozi_site.apply import apply, export
 from mozi_site.apply_file import BadFile
 from tests.support.emulator import Say
 from tests.support.factories import AgentFactory
+from tests.support.platforms.base import Said
 from tests.support.platforms.dingtalk import DingTalk
 from tests.support.platforms.feishu import Feishu
 from tests.support.platforms.traffic import settled
@@ -142,6 +143,18 @@ def test_calls_are_counted_and_what_waited_goes_when_the_bot_is_back(add_bot, si
     post(Conversation.objects.get().pk, "while it was off")
     ding.configure(enabled=True)
     ding.wait_for("while it was off")
+
+
+@pytest.mark.parametrize("emulator", [Feishu, DingTalk])
+def test_a_message_that_could_not_be_stored_is_not_acknowledged(add_bot, emulator, monkeypatch, caplog):
+    platform, said = add_bot(emulator), Said("hello")
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_INSERT", "SELECT * FROM no_such_table WHERE %s IN (VALUES {})")
+        platform.push(said)
+        eventually(lambda: "could not handle an event" in caplog.text)
+    platform.deliver(said)
+    platform.wait_for("Echo: hello")
+    assert said.acks == 1
 
 
 def test_a_message_that_keeps_failing_does_not_hold_up_its_chat(add_bot, monkeypatch):

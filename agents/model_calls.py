@@ -19,7 +19,7 @@ from tools.runtime import db
 def record(row: ModelCall) -> None:
     """Store a call to any kind of model, and charge it to the budgets."""
     with transaction.atomic(savepoint=False):
-        if row.cost and row.person_id and row.agent_id:
+        if row.cost:
             budgets.charge(row.person_id, row.agent_id, row.cost)
         rows.insert(row)
         tokens_used = {

@@ -1,4 +1,4 @@
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from memory.tools import TOOLS
 from tools.apply import Section
 from tools.base import Tool
 from tools.hooks import Service, hook
+from tools.status import Status
 
 
 @hook
@@ -62,6 +63,11 @@ def services(role: str) -> list[Service]:
         background.FORGETTING: forgetting.finish,
     }
     return [partial(background.serve, kind, step) for kind, step in steps.items()] if role == "worker" else []
+
+
+@hook
+def statuses() -> Iterable[Status]:
+    return backlog.statuses()
 
 
 @hook

@@ -58,9 +58,14 @@ class Budget(models.Model):
         if self.person_id and self.group_id:
             raise ValidationError({"group": _("Choose a person or a group, not both.")})
 
-    def covers(self, person: Person, agent_id: int) -> bool:
+    def covers(self, person: Person | None, agent_id: int | None) -> bool:
+        """Background work, such as indexing, is nobody's: only a budget that everyone shares covers it."""
+        if self.agent_id not in (None, agent_id):
+            return False
+        if person is None:
+            return not (self.person_id or self.group_id or self.each_person)
         in_group = self.group_id is None or self.group_id in person.group_ids
-        return in_group and self.person_id in (None, person.pk) and self.agent_id in (None, agent_id)
+        return in_group and self.person_id in (None, person.pk)
 
     @property
     def start(self) -> date:

@@ -28,12 +28,15 @@ def _all() -> list[Budget]:
     return list(Budget.objects.select_related("person", "group", "agent").order_by("pk"))
 
 
-def covering(person_id: int, agent_id: int) -> list[Budget]:
-    return [budget for budget in _all() if budget.covers(current_person(person_id), agent_id)]
+def covering(person_id: int | None, agent_id: int | None) -> list[Budget]:
+    if not (budgets := _all()):
+        return []
+    person = current_person(person_id) if person_id else None
+    return [budget for budget in budgets if budget.covers(person, agent_id)]
 
 
-def tally(budget: Budget, person_id: int) -> Tally:
-    holder = person_id if budget.each_person else 0
+def tally(budget: Budget, person_id: int | None) -> Tally:
+    holder = person_id if person_id and budget.each_person else 0
     place = {"budget": budget, "start": budget.start, "holder": holder}
     start_from: dict[str, Any] = {"spent": partial(_add_up, budget, holder)}
     return Tally.objects.get_or_create(**place, defaults=start_from)[0]
@@ -56,7 +59,7 @@ def _count_again(instance: Budget, **_kwargs: Any) -> None:
     instance.tallies.all().delete()
 
 
-def check(person_id: int, agent_id: int) -> None:
+def check(person_id: int | None, agent_id: int | None) -> None:
     for budget in covering(person_id, agent_id):
         if tally(budget, person_id).spent >= budget.amount:
             words = _(
@@ -65,7 +68,7 @@ def check(person_id: int, agent_id: int) -> None:
             raise Refused(words % {"budget": budget}, 429)
 
 
-def charge(person_id: int, agent_id: int, cost: Decimal) -> None:
+def charge(person_id: int | None, agent_id: int | None, cost: Decimal) -> None:
     """Call it before the call's own row is stored."""
     for budget in covering(person_id, agent_id):
         row = Tally.objects.filter(pk=tally(budget, person_id).pk)
@@ -76,7 +79,7 @@ def charge(person_id: int, agent_id: int, cost: Decimal) -> None:
             transaction.on_commit(partial(_warn, budget, person_id, spent), robust=True)
 
 
-def _warn(budget: Budget, person_id: int, spent: Decimal) -> None:
+def _warn(budget: Budget, person_id: int | None, spent: Decimal) -> None:
     shared = not (budget.each_person or budget.person_id)
     for person in Person.objects.filter(
         Q(pk=person_id) | Q(is_superuser=True) if shared else Q(pk=person_id)
@@ -89,7 +92,9 @@ def _warn(budget: Budget, person_id: int, spent: Decimal) -> None:
 def warning() -> str:
     """Names the models that a budget covers but cannot count."""
     agent_ids = {budget.agent_id for budget in _all()}
-    agents = Agent.objects.all() if None in agent_ids else Agent.objects.filter(pk__in=filter(None, agent_ids))
+    agents = (
+        Agent.objects.all() if None in agent_ids else Agent.objects.filter(pk__in=filter(None, agent_ids))
+    )
     used = Q(pk__in=agents.values("model")) | Q(pk__in=agents.values("fallbacks__model"))
     unpriced = ChatModel.objects.filter(used, Q(input_price=None) | Q(output_price=None)).select_related(
         "provider"

@@ -1,14 +1,20 @@
 """Embeds, in the background, the rows that have no vector yet. Until then they are found by their words."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from agents.errors import Refused
+from agents.models import Budget
 from agents.wires.types import Failure, ModelError
 from memory.models import Collection, MemorySettings
 from memory.models.base import Embeds, Searchable
 from memory.search import embeddings, vectors
 from tools import configuration
 from tools.runtime import db
+from tools.status import Status
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +30,20 @@ def _sources() -> list[Embeds]:
         for model in (MemorySettings, Collection)
         for source in model.objects.exclude(embedding_provider=None).select_related("embedding_provider")
     ]
+
+
+def statuses() -> Iterator[Status]:
+    unpriced = {
+        f"{source.embedding_provider}/{source.embedding_model}"
+        for source in _sources()
+        if embeddings.price_of(source.embedding_provider_id, source.embedding_model) is None
+    }
+    if unpriced and Budget.objects.exists():
+        words = _(
+            "Budgets cannot count %(models)s: add it under Models with its input price, 0 if it is free."
+        )
+        link = reverse("admin:agents_chatmodel_changelist")
+        yield Status(_("Embeddings"), words % {"models": ", ".join(sorted(unpriced))}, "warning", link)
 
 
 def _batches() -> list[tuple[Embeds, list[Searchable]]]:
@@ -66,6 +86,6 @@ async def step() -> bool:
         try:
             await db(_store, source, rows, await _embed(source, [row.text for row in rows]))
             advanced = True
-        except ModelError as error:
+        except (ModelError, Refused) as error:
             log.warning("Embedding failed, and will be tried again: %s", error)
     return advanced

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from django.db.models import QuerySet
 
+from agents.errors import Refused
 from agents.wires.types import ModelError
 from memory.models.base import Embeds, Searchable
 from memory.search import embeddings, lexical, vectors
@@ -29,13 +30,13 @@ class Query:
 
 
 async def prepare(text: str, sources: Iterable[Embeds], agent_id: int, person_id: int) -> Query:
-    """Embed a query. When a model fails, the search goes by words alone."""
+    """Embed a query. When a model fails or a budget is used up, the search goes by words alone."""
     found = {}
     for embedder, source in {source.embedder: source for source in sources}.items():
         if embedder and text.strip():
             try:
                 [found[embedder]] = await embeddings.embed(source, [text], QUERY_SECONDS, agent_id, person_id)
-            except ModelError as error:
+            except (ModelError, Refused) as error:
                 log.warning("Searching without embeddings: %s", error)
     return Query(text, found)
 

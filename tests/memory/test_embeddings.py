@@ -1,13 +1,15 @@
 import pytest
 from aiohttp import web
 
-from agents.models import ModelCall
+from agents.models import Budget, ModelCall
 from memory import background
 from memory.models import Memory, MemorySettings, Passage
+from memory.search import backlog
 from tests.memory.helpers import collection, found, sent, store, upload, use
 from tests.support.emulator import ModelEmulator
-from tests.support.factories import ProviderFactory
+from tests.support.factories import ChatModelFactory, ProviderFactory
 from tests.support.waiting import eventually
+from tools import runtime
 
 MEANINGS = [("coffee", "espresso", "咖啡"), ("car", "vehicle"), ("dog", "puppy")]
 
@@ -77,3 +79,28 @@ def test_an_agent_sends_no_query_to_a_provider_that_is_not_its_own(site, admin, 
     assert embedder.inputs == ["Wash the vehicle weekly."]
     MemorySettings.objects.create(agent=site.agent, **embedder.fields)
     assert "Wash" in use(li.chat(), model, "knowledge_search", query="car")
+
+
+def test_embeddings_are_priced_and_stop_at_a_budget(site, li, wang, embedder):
+    Budget.objects.create(amount=3, each_person=True)
+    shared = Budget.objects.create(amount=6, agent=site.agent)
+    MemorySettings.objects.create(agent=site.agent, **embedder.fields)
+    assert "/narrow" in next(backlog.statuses()).text
+    ChatModelFactory(provider=embedder.fields["embedding_provider"], name="narrow", input_price=1_000_000)
+    assert not list(backlog.statuses())
+    store(li, "I drink espresso")
+    embedded(Memory)
+    assert found(li, "coffee") == ["I drink espresso"]
+    assert list(ModelCall.objects.order_by("pk").values_list("person", "cost")) == [
+        (None, 3),
+        (li.person.pk, 3),
+    ]
+
+    store(li, "My puppy is Rex")
+    assert not runtime.wait_for(backlog.step())
+    assert embedder.inputs == ["I drink espresso", "coffee"]
+    shared.delete()
+    embedded(Memory)
+    assert (found(li, "dog"), found(li, "espresso")[0]) == ([], "I drink espresso")
+    found(wang, "car")
+    assert set(embedder.inputs[2:]) == {"My puppy is Rex", "car"}

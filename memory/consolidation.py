@@ -92,7 +92,10 @@ async def step() -> bool:
         if stretch.prompt:
             findings = _read(await model_calls.ask(stretch.conversation, stretch.prompt, "consolidation"))
         await db(_store, progress, stretch, findings)
-    except (ModelError, Refused, pydantic.ValidationError) as error:
+    except Refused:  # a budget or a deletion has to pass first, however long it takes: that is no failure
+        waiting = {"due_at": timezone.now() + RETRY, "attempts": progress.attempts - 1}
+        await db(Progress.objects.filter(pk=progress.pk).update, process=None, **waiting)
+    except (ModelError, pydantic.ValidationError) as error:
         cause = "the answer was not the JSON asked for" if isinstance(error, ValueError) else error
         log.warning("Consolidating conversation %s failed: %s", progress.pk, cause)
         too_long = isinstance(error, ModelError) and error.kind == Failure.OVERFLOW

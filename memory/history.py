@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 
 from agents.conversations import locked
+from agents.longrun.sessions import COPIED
 from agents.models import Conversation, Message, Role
 from agents.models.people import current_person
 from agents.profile import profile_of
@@ -23,8 +24,11 @@ def shelf(space_id: int) -> str:
 
 
 def spoken(conversation: Conversation) -> QuerySet[Message]:
-    """What the person and the agent said to each other, in order."""
-    said = conversation.messages.filter(role__in=[Role.USER, Role.ASSISTANT], excluded=False, position__gt=0)
+    """What the person and the agent said to each other, in order. What a fork copied belongs to its original."""
+    start = conversation.state.get(COPIED, 0)
+    said = conversation.messages.filter(
+        role__in=[Role.USER, Role.ASSISTANT], excluded=False, position__gt=start
+    )
     return said.defer("replay", "text").order_by("position")
 
 

@@ -22,6 +22,9 @@ from agents.slash.registry import Command, Invocation, Response
 from agents.turns.history import VIEW, in_view
 
 MAX_LISTED = 20
+COPIED = (
+    "copied"  # in a fork's state: the position up to which its messages were said in another conversation
+)
 # Remembered approvals, goals and connections stay with the conversation that was given them.
 _INHERITED = (VIEW, NOTES, LOADED, "language")
 
@@ -96,7 +99,8 @@ def fork(call: Invocation) -> Response:
             context_start=source.context_start,
             summary=source.summary,
             epoch=source.epoch + 1,
-            state={key: value for key, value in source.state.items() if key in _INHERITED},
+            state={key: value for key, value in source.state.items() if key in _INHERITED}
+            | {COPIED: source.length},
         )
         _copy_messages(source, copy)
     return Response(

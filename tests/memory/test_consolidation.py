@@ -1,9 +1,11 @@
 from django.utils import timezone
 
-from agents.models import ModelCall
+from agents.models import Budget, ModelCall
 from memory import background
+from memory.consolidation import MAX_ATTEMPTS
 from memory.models import Excerpt, Memory, MemorySettings, Progress
 from tests.memory.helpers import consolidate, findings, found, go_idle, sent, store, use
+from tests.support.client import Chat
 from tests.support.emulator import Fail, Say
 from tests.support.waiting import eventually
 
@@ -76,3 +78,29 @@ def test_switched_off_it_indexes_but_spends_nothing(site, li, model):
     consolidate(chat, model)
     assert len(model.requests) == 1
     assert Excerpt.objects.filter(text="I use vim").exists()
+
+
+def test_a_fork_is_consolidated_only_from_where_it_began(li, model):
+    chat = li.chat()
+    chat.ask("I look after arm-07")
+    consolidate(chat, model, findings())
+    chat.send("/fork")
+    fork = Chat(li, chat.until("done")["conversation"])
+    fork.ask("I use vim")
+    consolidate(fork, model, findings())
+    assert "I use vim" in sent(model) and "I look after arm-07" not in sent(model)
+    assert Excerpt.objects.filter(text="I look after arm-07").count() == 1
+
+
+def test_a_used_up_budget_delays_consolidation_and_loses_nothing(li, model):
+    chat = li.chat()
+    chat.ask("I use vim")
+    budget = Budget.objects.create(amount=0)
+    for _ in range(MAX_ATTEMPTS + 1):
+        Progress.objects.update(due_at=timezone.now())
+        go_idle(chat)
+        eventually(Progress.objects.filter(process=None, due_at__gt=timezone.now()).exists)
+    budget.delete()
+    Progress.objects.update(due_at=timezone.now())
+    consolidate(chat, model, findings("Editors.", {"text": "Li uses vim"}))
+    assert found(li) == ["Li uses vim"]

@@ -36,6 +36,7 @@ class Profile:
     targets: list[Target]
     system: str
     tools: dict[str, Tool]
+    private_tools: frozenset[str]  # denied ones too: their approvals are still on record
     rules: Rules
     group_ids: frozenset[int]
     people_ids: frozenset[int]
@@ -74,7 +75,8 @@ def profile_of(agent_id: int) -> Profile:
     models = {str(model): model for model in (agent.model, *fallbacks)}
     rules = Rules.of(agent)
     tools: dict[str, Tool] = {}
-    for tool in collect("tools", agent_id=agent_id):
+    installed = list(collect("tools", agent_id=agent_id))
+    for tool in installed:
         if not rules.denies_everyone(tool.name):
             tools.setdefault(tool.name, tool)  # a plugin cannot take over a built-in tool's name
     return Profile(
@@ -83,6 +85,7 @@ def profile_of(agent_id: int) -> Profile:
         targets=[_target(model) for model in models.values()],
         system=prompts.render("system", agent=agent, sections=collect("prompt_sections", agent=agent)),
         tools=dict(sorted(tools.items())),
+        private_tools=frozenset(tool.name for tool in installed if tool.private),
         rules=rules,
         has_budgets=Budget.objects.filter(Q(agent=agent) | Q(agent=None)).exists(),
         group_ids=frozenset(agent.groups.values_list("pk", flat=True)),

@@ -54,7 +54,7 @@ async def _assess_change(context: Context, id: int, pinned: bool | None = None, 
     return _asking_if(memory.pinned or bool(pinned), memory.text)
 
 
-@tool(risk=Risk.LOW, everyday=True, assess=_assess_store)
+@tool(risk=Risk.LOW, private=True, everyday=True, assess=_assess_store)
 async def memory_store(
     context: Context, content: str, tags: list[str] | None = None, pinned: bool = False
 ) -> str:
@@ -72,7 +72,7 @@ async def memory_store(
     return await db(store)
 
 
-@tool(risk=Risk.LOW, read_only=True, everyday=True)
+@tool(risk=Risk.LOW, private=True, read_only=True, everyday=True)
 async def memory_query(context: Context, query: str) -> str:
     """Search what you remember."""
     prepared = await memories.query_for(context.agent_id, context.person_id, query)
@@ -80,7 +80,7 @@ async def memory_query(context: Context, query: str) -> str:
     return _lines(context, await db(memories.search, shelves, prepared, FOUND))
 
 
-@tool(risk=Risk.LOW, read_only=True)
+@tool(risk=Risk.LOW, private=True, read_only=True)
 async def memory_list(
     context: Context,
     tag: str = "",
@@ -102,7 +102,7 @@ async def memory_list(
     return _lines(context, found[:LISTED]) + (f"\nMore: offset={start + LISTED}" if found[LISTED:] else "")
 
 
-@tool(risk=Risk.LOW, assess=_assess_change)
+@tool(risk=Risk.LOW, private=True, assess=_assess_change)
 async def memory_update(
     context: Context,
     id: int,
@@ -116,14 +116,14 @@ async def memory_update(
     return await db(lambda: _save(context, _own(context, id), **changes))
 
 
-@tool(risk=Risk.LOW, assess=_assess_change)
+@tool(risk=Risk.LOW, private=True, assess=_assess_change)
 async def memory_delete(context: Context, id: int) -> str:
     """Forget a memory for good. It also leaves past conversations as you see them."""
     await memories.forget(Memory.objects.filter(space=context.space_id, pk=id))
     return "It is forgotten."
 
 
-@tool(risk=Risk.LOW, read_only=True)
+@tool(risk=Risk.LOW, private=True, read_only=True)
 async def conversation_search(context: Context, query: str) -> str:
     """Search your past conversations with this person or group, and their summaries."""
     for conversation_id in await db(history.behind, context.space_id):

@@ -94,6 +94,7 @@ class Tool:
     everyday: bool = False  # always offered; the rest load through find_tools
     stays_in_worker: bool = False  # it leaves something running in this process, so later turns come here
     model_written: bool = False  # its result is a model's words, so a link in it counts as composed
+    private: bool = False  # the audit log says that it ran, and keeps none of the person's words
     timeout: float = 120
     assess: Assess | None = None  # for a tool whose risk depends on its arguments; may raise ToolError
 
@@ -111,6 +112,7 @@ def tool(
     read_only: bool = False,
     everyday: bool = False,
     stays_in_worker: bool = False,
+    private: bool = False,
     timeout: float = 120,
     assess: Callable[..., Awaitable[Assessment]] | None = None,
 ) -> Callable[[Function], Tool]:
@@ -134,6 +136,7 @@ def tool(
             read_only=read_only,
             everyday=everyday,
             stays_in_worker=stays_in_worker,
+            private=private,
             timeout=timeout,
             assess=checked(assess) if assess else None,
         )

@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.api.auth import caller
 from agents.gate import audit
 from agents.models import Approval, AuditEvent, Conversation, Message, Retention
+from agents.profile import profile_of
 from tools.admin.base import ACTIVITY, ModelAdmin, ReadOnly
 
 TURNS_SHOWN = 200
@@ -58,7 +59,7 @@ class ApprovalAdmin(ReadOnly, ModelAdmin):
     fields = readonly_fields = [
         "tool",
         "requester",
-        "request",
+        "call",
         "approvers",
         "state",
         "decided_by",
@@ -67,7 +68,9 @@ class ApprovalAdmin(ReadOnly, ModelAdmin):
     ]
 
     @admin.display(description=_("arguments"))
-    def request(self, approval: Approval) -> str:
+    def call(self, approval: Approval) -> str:
+        if approval.tool in profile_of(approval.conversation.agent_id).private_tools:
+            return str(_("Private to the requester."))
         return format_html(
             "{}{}", as_block(approval.arguments), as_block(approval.preview) if approval.preview else ""
         )

@@ -76,7 +76,10 @@ def reasons(skill: Manifest, place: Place, agent: Agent | None = None) -> list[s
             _("The shell needs one of these programs: %(names)s.") % {"names": ", ".join(needs.any_program)}
         )
     if missing := [name for name in needs.variables if not place.has_variable(name)]:
-        found.append(_("The shell lacks these variables: %(names)s.") % {"names": ", ".join(missing)})
+        words = _(
+            "The shell lacks these variables: %(names)s. Mozi gives no key to a shell; use MCP for that."
+        )
+        found.append(words % {"names": ", ".join(missing)})
     if needs.settings:
         found.append(_("It needs settings of OpenClaw: %(names)s.") % {"names": ", ".join(needs.settings)})
     return found

@@ -153,7 +153,7 @@ class Call:
 
         def store(conversation: Conversation, _turn: Turn) -> None:
             AuditEvent.objects.filter(pk=verdict.audit_id or 0).update(
-                outcome=text, diff=storable(output.diff)
+                outcome="" if tool.private and tool.read_only else text, diff=storable(output.diff)
             )
             asked_in = conversation.root_id or conversation.pk
             for row, for_person in files:

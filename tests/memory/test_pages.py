@@ -3,10 +3,12 @@ import json
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission
 
-from agents.models import AuditEvent
+from agents.models import Approval, AuditEvent
+from agents.people import ROLES, create_roles
 from memory.models import Memory
 from mozi_site import apply
-from tests.memory.helpers import collection, found, store
+from tests.memory.helpers import collection, found, store, use
+from tests.support.emulator import Call, Say
 from tests.support.waiting import eventually
 from tests.tools.builtin import samples
 
@@ -106,3 +108,28 @@ def test_the_api_takes_a_login_cookie_only_with_its_csrf_token(site, li, log_in)
     assert page.request.get(f"{address}?agent=mozi").json()["count"] == 1
     assert page.request.post(address, data={"agent": "mozi", "text": "x"}).status == 403
     assert li.http.get("/api/memories?agent=mozi", headers={"Authorization": "Bearer no"}).status_code == 401
+
+
+def test_no_ready_made_role_reads_a_memory_anywhere(site, li, model, client):
+    create_roles()
+    site.agent.toolrule_set.create(tool="memory_query", decision="ask")
+    chat = li.chat()
+    use(chat, model, "memory_store", content="I have asthma")
+    for call in (
+        Call("memory_store", {"content": "My asthma pump is blue", "pinned": True}),
+        Call("memory_query", {"query": "asthma"}),
+    ):
+        model.script(Say(calls=[call]), Say("Done."))
+        chat.send("go")
+        li.http.post(f"/api/approvals/{chat.until('approval')['id']}", json={"approve": True})
+        chat.until("done")
+    assert "pump is blue" in model.requests[-1].tool_results[0]
+    site.agent.toolrule_set.create(tool="memory_store", decision="deny")
+
+    client.force_login(site.user("staff", groups=ROLES).person)
+    assert AuditEvent.objects.filter(action="tool call", subject__startswith="memory_").count() == 3
+    for row in (*AuditEvent.objects.all(), *Approval.objects.all()):
+        page = client.get(f"/admin/agents/{row._meta.model_name}/{row.pk}/change/")
+        assert page.status_code == 200 and "asthma" not in page.text
+    listing = client.get("/admin/memory/memory/")
+    assert listing.status_code == 200 and "asthma" not in listing.text

@@ -81,6 +81,10 @@ class Hooks:
         """Return an Output to store in place of this one. On a database thread."""
 
     @hookspec(firstresult=True)
+    def name_step(self, tool_name: str) -> str | None:
+        """Words for a call that a streamed answer shows even without tool hints. Called on the loop."""
+
+    @hookspec(firstresult=True)
     def before_sending(self, conversation: Conversation, text: str) -> str | None:
         """Return text to store and send in place of a finished answer."""
 

@@ -14,6 +14,7 @@ from agents.turns.calls import turn_of
 from boards import access, briefing, reservations, tasks
 from boards.apply import Boards
 from boards.commands import COMMANDS
+from boards.steps import STEPS
 from tools.apply import Section
 from tools.base import Assessment, Context, Tool
 from tools.builtin import jobs
@@ -99,6 +100,11 @@ def before_tool(conversation: Conversation, assessment: Assessment | str) -> str
         except Refused as refusal:
             return f"Denied: {refusal}"
     return None
+
+
+@hook
+def name_step(tool_name: str) -> str | None:
+    return str(STEPS[tool_name]) if tool_name in STEPS else None
 
 
 @hook

@@ -102,6 +102,9 @@ class Watcher:
                 self._text += event["text"]
             case "reset" | "tool_result":
                 self._text = ""
+            case "tool_call" if self._streams and (step := hooks.name_step(tool_name=event["tool"])):
+                if self._hints[-1:] != [step]:
+                    self._hints.append(step)
             case "tool_call" if self._shows_hints:
                 self._hints.append(_("Using %s…") % f"`{event['tool']}`")
             case "approval":

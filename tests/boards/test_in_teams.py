@@ -6,6 +6,7 @@ from agents.models import Approval, Person
 from bots.connector import progress
 from bots.models import Bot
 from mozi_site.apply import apply
+from scheduling.models import Job
 from tests.boards.helpers import add_board
 from tests.support.emulator import Call, Say
 from tests.support.factories import group
@@ -25,7 +26,6 @@ def feishu(site, arm, model, monkeypatch):
             "agent": "mozi",
             "platform": "feishu",
             "allow_from": listed,
-            "tool_hints": True,
         }
         apply({"bots": [bot | platform.settings | platform.streaming_settings]})
         platform.bot = Bot.objects.get(name="feishu")
@@ -46,7 +46,8 @@ def test_progress_is_one_card_and_only_a_leads_click_counts(feishu, model, sshd)
     )
     earlier = len(feishu.shown)
     feishu.say("arm-07 相机没图像，查一下")
-    eventually(lambda: any("ros2_topic_hz" in shown.text.replace("\\", "") for shown in feishu.shown))
+    card = eventually(lambda: [shown for shown in feishu.shown if "ROS 2 topic" in shown.text])[0]
+    assert "disk" in card.text and "temperature" in card.text
     assert len(feishu.shown) == earlier + 1
     question = feishu.wait_for("echo restarted", chat="chen")
     assert (
@@ -73,3 +74,19 @@ def test_a_subagent_works_on_its_roots_board_and_asks_there(bench, model, sshd):
     bench.result()
     assert model.requests[-2].tool_results == [str(sshd.home)]
     assert "device_info" in model.requests[-2].tool_names
+
+
+def test_a_job_checks_a_board_unasked_and_a_lead_approves_its_change(feishu, model, sshd):
+    job = {"name": "watch", "kind": "agent", "message": "Clean arm-07", "every": 86400}
+    model.script(Say(calls=[Call("cron_add", job)]), Say("Scheduled."))
+    feishu.ask("every day")
+    Job.objects.update(approved_tools=["device_exec"])
+    check = Call("device_resources", {"board": "arm-07"})
+    clean = Call("device_exec", {"command": "echo cleaned >> done", "board": "arm-07"})
+    model.script(Say(calls=[check]), Say(calls=[clean]), Say("Cleaned."))
+    feishu.say("/jobs run watch")
+    question = feishu.wait_for("echo cleaned", chat="chen")
+    assert "memory" in model.requests[-1].tool_results[0] and not (sshd.home / "done").exists()
+    feishu.click(question, "Approve", "chen")
+    feishu.wait_for("Cleaned.")
+    assert (sshd.home / "done").read_text() == "cleaned\n"

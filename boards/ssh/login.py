@@ -3,6 +3,7 @@
 import io
 import logging
 import socket
+import threading
 from contextlib import ExitStack
 from typing import Any
 
@@ -13,6 +14,8 @@ from boards.ssh import keys
 from boards.ssh.target import LinkError, Target, UntrustedHostKey
 
 FAILURES = (paramiko.SSHException, EOFError, OSError)
+JUMP_LOGINS_AT_ONCE = 6
+_jump_logins: dict[str, threading.Semaphore] = {}
 _KEY_CLASSES: dict[str, type[paramiko.PKey]] = {
     "ssh-ed25519": paramiko.Ed25519Key,
     "ssh-rsa": paramiko.RSAKey,
@@ -34,7 +37,7 @@ class Connection(paramiko.Transport):
 
 def log_in(target: Target, seconds: float) -> Connection:
     with ExitStack() as on_failure:
-        jump = log_in(target.jump, seconds) if target.jump else None
+        jump = _log_in_to_jump_host(target.jump, seconds) if target.jump else None
         if jump:
             on_failure.callback(jump.close)
         try:
@@ -55,6 +58,21 @@ def log_in(target: Target, seconds: float) -> Connection:
             ) from None
         on_failure.pop_all()
     return connection
+
+
+def _log_in_to_jump_host(target: Target, seconds: float) -> Connection:
+    """A few at a time: a whole fleet may be behind it, and sshd starts to drop logins when ten are under way."""
+    room = _jump_logins.setdefault(_route(target), threading.Semaphore(JUMP_LOGINS_AT_ONCE))
+    if not room.acquire(timeout=seconds):
+        raise LinkError(gettext_noop("%(board)s does not answer."), board=target.name)
+    try:
+        return log_in(target, seconds)
+    finally:
+        room.release()
+
+
+def _route(target: Target) -> str:
+    return f"{_route(target.jump) if target.jump else ''}/{target.host}:{target.port}"
 
 
 def _dial(target: Target, jump: Connection | None, seconds: float) -> Any:

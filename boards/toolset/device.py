@@ -75,7 +75,8 @@ async def device_logs(
     tag: Tag = "",
 ) -> Output:
     """The end of a board's system journal. For a log file, use device_file_read."""
-    options = ["--no-pager", "--quiet", "--output=short-iso", f"--lines={50_000 if match else lines}"]
+    # Not --quiet: it hides the warning that this user cannot see the system's messages.
+    options = ["--no-pager", "--output=short-iso", f"--lines={50_000 if match else lines}"]
     options += [f"--since=-{minutes}min"] * bool(minutes) + ["--priority=warning"] * errors_only
     if unit == "kernel":
         options.append("--dmesg")

@@ -107,6 +107,15 @@ async def test_a_jump_host_is_pinned_too(sshd, target, tmp_path):
         assert "Accepted" in gateway.log.read_text()
 
 
+async def test_a_fleet_behind_one_jump_host_stays_under_its_limit_on_logins(sshd, target, tmp_path):
+    with Sshd(tmp_path / "jump", logins=10) as gateway:  # where sshd by default starts to drop them
+        jump = Board(**gateway.entry("gateway")).target
+        fleet = [
+            replace(target, name=f"b{n}", jump=replace(jump, name=f"b{n} (jump host)")) for n in range(24)
+        ]
+        assert await asyncio.gather(*(say(board, "echo up") for board in fleet)) == ["up"] * len(fleet)
+
+
 async def test_connections_are_reused_added_and_closed_when_idle(sshd, target, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 2)
     for _ in range(15):

@@ -65,6 +65,16 @@ def test_logs_pass_names_as_values(bench, sshd):
     assert bench.call("device_logs", unit="kernel", match="--DMESG").startswith("--dmesg\n[")
 
 
+def test_logs_say_when_the_user_may_not_read_the_journal(bench, sshd):
+    hint = "Hint: You are currently not seeing messages from other users and the system."
+    (sshd.home / "journalctl").write_text(
+        f'#!/bin/sh\ncase "$*" in *--quiet*) ;; *) echo "{hint}" >&2;; esac\n'
+    )
+    (sshd.home / "journalctl").chmod(0o755)
+    (sshd.home / ".bashrc").write_text(f"PATH={sshd.home}:$PATH")
+    assert hint in bench.call("device_logs", match="camera")
+
+
 def test_topics_nodes_and_parameters(bench):
     assert "Publisher count: 1" in bench.call("ros2_topic_info", topic="camera/image")
     assert bench.call("ros2_topic_info", topic="/none") == "Unknown topic '/none'\n[arm-07: exit code 1]"

@@ -267,3 +267,29 @@ def test_the_word_for_silence_inside_a_sentence_is_text(chat, report, model, fal
     model.script(Say(answer))
     fall_due(report)
     assert chat.texts() == [answer]
+
+
+def test_a_reminder_during_an_answer_arrives_once_and_starts_no_turn(chat, model, add_job, fall_due, hold):
+    job = add_job(chat)
+    model.script(Say("A long answer", hold=hold), Say("You are welcome."))
+    chat.send("Explain")
+    eventually(lambda: model.requests)
+    fall_due(job)
+    assert "Drink water" in chat.texts()
+    hold.set()
+    chat.until("done")
+    chat.ask("Thanks")
+    assert len(model.requests) == 2 and b"Drink water" in model.requests[-1].raw
+    assert chat.texts().count("Drink water") == 1
+
+
+def test_a_reminder_does_not_disturb_a_waiting_approval(chat, model, add_job, fall_due):
+    job = add_job(chat)
+    model.script(Say(calls=[WRITE]), Say("Written."))
+    chat.send("Write")
+    chat.until("approval")
+    fall_due(job)
+    assert "Drink water" in chat.texts()
+    chat.send("yes")
+    eventually(lambda: "Written." in chat.texts())
+    assert "Declined" not in model.requests[-1].tool_results[0]

@@ -22,7 +22,7 @@ def key_pair(path, kind="ed25519", *options):
 
 
 class Sshd:
-    def __init__(self, folder, *settings):
+    def __init__(self, folder, *settings, logins=200):
         self.folder, self.home, self.port, self.user = folder, folder / "home", free_port(), getpass.getuser()
         self.home.mkdir(parents=True)
         self.host_key = key_pair(folder / "host")[1]
@@ -39,7 +39,7 @@ class Sshd:
             f"AuthorizedKeysFile {self.authorized_keys}",
             f"Subsystem sftp internal-sftp -d {self.home}",
             f"SetEnv HOME={self.home}",
-            *("PidFile none", "StrictModes no", "UsePAM no", "MaxStartups 200", "PermitUserRC no"),
+            *("PidFile none", "StrictModes no", "UsePAM no", f"MaxStartups {logins}", "PermitUserRC no"),
         ]
         (folder / "config").write_text("\n".join(config))
         if os.geteuid() == 0:

@@ -17,6 +17,7 @@ from agents.profile import profile_of
 from memory import memories
 from memory.knowledge import documents
 from memory.models import Collection, Document, Memory
+from memory.models.memories import settings_of
 from memory.search import hybrid, lexical
 from tools import configuration
 from tools.runtime import db
@@ -123,9 +124,9 @@ async def list_memories(
 ) -> Any:
     """The caller's memories and the agent's shared ones: the best match first or, without `q`, the newest."""
     person = caller(request)
-    agent_id = await db(_agent_id, person, agent)
-    query = await memories.query_for(agent_id, person.pk, storable(q).strip())
-    return await db(_page, person, agent_id, query, tag, page)
+    settings = await db(lambda: settings_of(_agent_id(person, agent)))
+    query = await hybrid.prepare(storable(q).strip(), [settings], settings.agent_id, person.pk)
+    return await db(_page, person, settings.agent_id, query, tag, page)
 
 
 def _page(

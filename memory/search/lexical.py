@@ -112,14 +112,16 @@ def _size(table: str, shelves: Sequence[str]) -> int:
 
 
 def _with_neighbours(table: str, ids: Sequence[int]) -> list[Row]:
+    # Joined on equal positions: given a range or a list, PostgreSQL scans the whole table.
+    distances = ", ".join(f"({distance})" for distance in (0, *BORROWED))
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT id, shelf, position, run, label, tokens FROM {table} WHERE id IN ("
-            f"SELECT near.id FROM {table} hit JOIN {table} near ON near.shelf = hit.shelf "
-            "AND near.position BETWEEN hit.position - 2 AND hit.position + 2 AND near.run = hit.run "
-            f"WHERE hit.id IN ({','.join(map(str, ids))}))"
+            f"SELECT {', '.join(f'near.{name}' for name in Row._fields)} FROM {table} hit "
+            f"CROSS JOIN (VALUES {distances}) distance CROSS JOIN {table} near "
+            f"WHERE hit.id IN ({','.join(map(str, ids))}) AND near.shelf = hit.shelf "
+            "AND near.position = hit.position + distance.column1 AND near.run = hit.run"
         )
-        return list(map(Row._make, cursor.fetchall()))
+        return list(map(Row._make, dict.fromkeys(cursor.fetchall())))
 
 
 def _scores(

@@ -36,8 +36,9 @@ def urls() -> list[Any]:
 
 
 @hook
-def personal_links() -> list[tuple[str, str]]:
-    return [(_("Language and time zone"), reverse("preferences")), (_("Password"), reverse("password"))]
+def personal_links(person: Person) -> list[tuple[str, str]]:
+    password = [(_("Password"), reverse("password"))] if person.has_usable_password() else []
+    return [(_("Language and time zone"), reverse("preferences")), *password]
 
 
 @hook

@@ -1,3 +1,3 @@
-from bots.admin import bots, senders, traffic
+from bots.admin import bots, invitations, senders, signin, traffic
 
-__all__ = ["bots", "senders", "traffic"]
+__all__ = ["bots", "invitations", "senders", "signin", "traffic"]

@@ -1,5 +1,6 @@
 from bots.models.bot import ApiUse, Bot, Connection, Route
 from bots.models.people import Contact, Identity, LinkCode
+from bots.models.signin import Invitation, SignInMethod
 from bots.models.traffic import Delivery, Inbound, Part
 from bots.platforms.registry import WEBCHAT
 
@@ -12,7 +13,9 @@ __all__ = [
     "Delivery",
     "Identity",
     "Inbound",
+    "Invitation",
     "LinkCode",
     "Part",
     "Route",
+    "SignInMethod",
 ]

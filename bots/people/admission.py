@@ -82,7 +82,7 @@ def admitted_person(bot: Bot, contact: Contact) -> Person | None:
     """The person whom this sender is, if they may use the bot now. Call it in a transaction."""
     if is_barred(contact) or not _may_talk(bot, contact):
         return None
-    person = _person(contact.identity)
+    person = person_of(contact.identity)
     if not profile_of(bot.agent_id).admits(person):
         if not is_invited(bot, contact):
             return None
@@ -92,7 +92,7 @@ def admitted_person(bot: Bot, contact: Contact) -> Person | None:
     return person
 
 
-def _person(identity: Identity) -> Person:
+def person_of(identity: Identity) -> Person:
     if not identity.person_id:
         identity.person_id = Identity.objects.select_for_update().get(pk=identity.pk).person_id
     if not identity.person_id:

@@ -10,6 +10,7 @@ from agents.api.auth import caller
 from agents.errors import Refused
 from bots.models import LinkCode
 from bots.people import codes, linking
+from bots.signin import accounts
 
 
 @never_cache
@@ -37,6 +38,7 @@ def _change(request: HttpRequest, action: str, chosen: str) -> None:
     if action == "unlink":
         for identity in person.identities.all():
             if str(identity.pk) == chosen:
+                accounts.check_other_way_in(person, identity)
                 linking.unlink(identity)
                 messages.success(request, _("Unlinked."))
         return

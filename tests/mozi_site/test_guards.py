@@ -28,6 +28,9 @@ PUBLIC = {
     "/admin/logout/",
     "/setup/<str:token>",
     "/bots/<str:name>/callback",
+    "/signin/<str:name>",
+    "/signin/<str:name>/callback",
+    "/invitation/<str:token>",
     "/api/",
     "/v1/",
 }

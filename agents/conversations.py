@@ -96,7 +96,8 @@ def set_state(conversation_id: Any, key: str, value: Any) -> Conversation:
 
 def next_position(conversation: Conversation, *, unread: bool = False) -> int:
     # Counted in the database, because one transaction may hold two copies of the row.
-    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    conversation.updated_at = timezone.now()
+    now = connection.ops.adapt_datetimefield_value(conversation.updated_at)
     sql = (
         "UPDATE agents_conversation SET length = length + 1, updated_at = %s, unread = (unread OR %s) "
         "WHERE id = %s RETURNING length"

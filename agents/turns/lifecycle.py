@@ -181,7 +181,10 @@ def finish(conversation: Conversation, turn: Turn, answer: Entry, *, note: str =
     deliver(conversation, message)
     if note:
         _notice(conversation, turn, note)
-    _end(conversation, turn, State.DONE, message, {"type": "done", "text": message.text})
+    event: dict[str, Any] = {"type": "done", "text": message.text}
+    if turn.steps == turn.claims == 1 and not note:  # the turn stored nothing else, so a page need not fetch
+        event["stored"] = {"id": message.pk, "at": conversation.updated_at.isoformat()}
+    _end(conversation, turn, State.DONE, message, event)
 
 
 def fail(conversation: Conversation, turn: Turn, reason: str) -> None:

@@ -25,7 +25,8 @@ from agents.gate import approvals
 from agents.models import Approval, Conversation, Person, Token, Turn
 from agents.turns import lifecycle
 from bots.webchat import access
-from bots.webchat.schemas import MessageIn
+from bots.webchat.schemas import MessageIn, MessageOut
+from tools import rows
 from tools.runtime import db
 
 FORBIDDEN = 4403
@@ -115,15 +116,19 @@ class ConversationSocket(AsyncWebsocketConsumer):
             case {"type": "message"}:
                 access.check_voice(self.conversation.person, self.conversation)
                 sent = MessageIn.model_validate(frame)
-                await intake.receive(
+                stored = await intake.receive(
                     self.conversation_id, sent.text, attachment_ids=sent.attachments, client_id=sent.client_id
                 )
+                if frame.get("receipt"):
+                    await self._send({"type": "receipt", "message": MessageOut.of(stored).model_dump()})
+            case {"type": "read"}:
+                await db(rows.update, self.conversation, unread=False)
             case {"type": "stop"}:
                 await db(lifecycle.stop, self.conversation_id)
             case {"type": "repeat"}:
                 await self._catch_up()
             case _:
-                raise Refused(_("Unknown type. It can be message, stop or repeat."))
+                raise Refused(_("Unknown type. It can be message, stop, repeat or read."))
 
     async def _refuse(self, text: str) -> None:
         await self._send({"type": "error", "text": text, "refused": True})

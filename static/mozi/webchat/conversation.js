@@ -5,6 +5,7 @@ import { Socket } from "./socket.js";
 
 const PAGE = 40;
 const MAX_PAGE = 1000;
+const RECEIPT_MILLISECONDS = 2000;
 const QUIET_MILLISECONDS = 3000;
 
 export const thinkingOf = (message) =>
@@ -26,6 +27,8 @@ export class Conversation extends EventTarget {
   #loadingEarlier = false;
   #sentCommand = false;
   #closed = false;
+  #fetching = false;
+  #onReceipt = () => {};
   #socket;
   #timer;
 
@@ -58,6 +61,7 @@ export class Conversation extends EventTarget {
   /** The client id makes it safe to try again when the answer to a try was lost. */
   async send(message) {
     await Promise.race([this.#socket.tried, pause(1000)]); // a command's outcome comes only through the socket
+    if (await this.#sendBySocket(message)) return;
     this.#sentCommand = /^\s*[/／]/.test(message.text);
     if (this.#sentCommand) setTimeout(this.sync, 400); // its receipt comes only once it has run
     for (let tries = 1; ; tries++) {
@@ -72,6 +76,46 @@ export class Conversation extends EventTarget {
     }
   }
 
+  /** Cheaper than a request. Whatever goes wrong here, a refusal too, is then found out by one. */
+  async #sendBySocket(message) {
+    if (!this.#socket.isOpen || /^\s*[/／]/.test(message.text)) return false;
+    const wasSettled = this.details?.title && !this.isBusy;
+    const receipt = new Promise((resolve) => (this.#onReceipt = resolve));
+    this.#socket.send({ type: "message", ...message, receipt: true });
+    const stored = await Promise.race([receipt, pause(RECEIPT_MILLISECONDS)]);
+    if (!stored || stored.client_id !== message.client_id) return false;
+    this.#heardAt = performance.now();
+    const isKnown = this.messages.some(({ id }) => id === stored.id);
+    if (wasSettled && stored.turn && !isKnown) this.#add(stored, { state: "running" });
+    else this.sync();
+    return true;
+  }
+
+  /** Take a message from the socket, unless a fetch is under way that might not have it. */
+  #add(message, details) {
+    if (this.#fetching) return this.sync();
+    this.messages = [...this.messages, message];
+    this.details = { ...this.details, ...details };
+    this.steps = this.steps.filter((step) => !step.ended);
+    this.#emit("stored");
+  }
+
+  /** The answer of a turn with one step is what was streamed. */
+  #addAnswer({ stored, text, turn }) {
+    const request = this.messages.at(-1);
+    const step = this.steps.at(-1);
+    if (request?.role !== "user" || request.turn !== turn || step?.text.trim() !== text.trim()) return this.sync();
+    const parts = step.thinking ? [{ type: "thinking", text: step.thinking }] : [];
+    const answer = { ...request, id: stored.id, role: "assistant", text, parts, client_id: null, created_at: stored.at };
+    this.#add(answer, { state: "idle", unread: true, updated_at: stored.at });
+  }
+
+  markRead() {
+    this.details.unread = false; // if this is lost, the next fetch finds it unread, and it is sent again
+    if (this.#socket.isOpen) this.#socket.send({ type: "read" });
+    else api("PATCH", this.path, { unread: false }).catch(() => {});
+  }
+
   stop = () => api("POST", `${this.path}/stop`).then(this.sync);
   retry = () => api("POST", `${this.path}/retry`).then(this.sync);
   change = (fields) => api("PATCH", this.path, fields).then(this.sync);
@@ -80,6 +124,7 @@ export class Conversation extends EventTarget {
     if (this.#closed) return;
     const began = performance.now();
     const ended = this.steps.filter((step) => step.ended);
+    this.#fetching = true;
     try {
       this.details = await this.#fetchLatest();
       this.unreachable = false;
@@ -88,6 +133,8 @@ export class Conversation extends EventTarget {
     } catch (error) {
       if (error.status === 404) return this.#emit("gone");
       this.unreachable = true;
+    } finally {
+      this.#fetching = false;
     }
     this.#emit("stored");
   });
@@ -129,6 +176,7 @@ export class Conversation extends EventTarget {
 
   #receive(event) {
     if (event.type === "delta" || event.type === "reasoning") return this.#grow(event);
+    if (event.type === "receipt" || event.refused) return this.#onReceipt(event.message);
     if (event.seq !== undefined) this.#position = event;
     if (event.type === "reset") {
       // Not drawn at once: after a repeat the same text follows, and the page must not jump.
@@ -142,6 +190,7 @@ export class Conversation extends EventTarget {
       if (event.seq === undefined) this.#emit("ended", event);
     }
     if (event.type === "reset") setTimeout(this.sync, 200);
+    else if (event.stored) this.#addAnswer(event);
     else this.sync();
   }
 

@@ -78,9 +78,7 @@ function onStored() {
 }
 
 function markRead() {
-  if (!current?.details?.unread || document.hidden) return;
-  current.details.unread = false;
-  api("PATCH", current.path, { unread: false }).catch(() => {}); // the next fetch finds it unread, and tries again
+  if (current?.details?.unread && !document.hidden) current.markRead();
 }
 
 function drawFrame() {

@@ -59,11 +59,14 @@ class Mozi:
         socket = await http.ws_connect(f"{self.url}/ws/conversations/{conversation}", headers=self._headers)
 
         async def ask(text):
-            await socket.send_json({"type": "message", "text": text, "client_id": uuid.uuid4().hex})
+            await socket.send_json(
+                {"type": "message", "text": text, "client_id": uuid.uuid4().hex, "receipt": True}
+            )
             while (event := await socket.receive_json())["type"] != "done":
                 assert event["type"] != "error", event
                 if event["type"] == "delta":
                     yield event["text"]
+            await socket.send_json({"type": "read"})
 
         return ask
 

@@ -249,3 +249,22 @@ def test_the_theme_follows_the_system_until_it_is_switched(li, page, log_in):
     page.get_by_role("button", name="Switch between light and dark").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_a_plain_turn_needs_no_request_beside_the_socket(li, log_in, model):
+    chat = li.chat()
+    chat.ask("first")
+    page = log_in(li, f"/c/{chat.id}")
+    expect(page.get_by_text("Echo: first")).to_be_visible()
+    eventually(lambda: not li.http.get(chat.path).json()["unread"])
+    page.wait_for_load_state("networkidle")
+    requests = []
+    page.on("request", lambda request: chat.id in request.url and requests.append(request.url))
+    for number in range(2):
+        model.script(Say(f"Answer {number}.", thinking="Let me see."))
+        page.locator("textarea").fill(f"question {number}")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(f"Answer {number}.", exact=True).first).to_be_visible()
+        chat.settle()
+    eventually(lambda: not li.http.get(chat.path).json()["unread"])
+    assert requests == []

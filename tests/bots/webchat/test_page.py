@@ -74,9 +74,14 @@ def test_a_refused_message_stays_in_the_composer_with_its_files(site, li, log_in
     expect(page.locator("#attached")).to_contain_text("a.txt")
 
 
-def test_a_message_whose_receipt_is_lost_is_stored_once(li, log_in):
+def test_a_message_whose_receipt_is_lost_is_stored_once(li, page, log_in):
     chat, tries = li.chat(), []
-    page = log_in(li, f"/c/{chat.id}")
+
+    def lose_receipts(socket):
+        socket.connect_to_server().on_message(lambda frame: '"receipt"' in frame or socket.send(frame))
+
+    page.route_web_socket("**/ws/**", lose_receipts)
+    log_in(li, f"/c/{chat.id}")
 
     def lose_the_first_receipt(route):
         tries.append(route.request.post_data_json["client_id"])

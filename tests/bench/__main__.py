@@ -1,4 +1,4 @@
-"""`make bench`: every benchmark, or those named, in a network namespace that has only loopback."""
+"""`make bench`: the benchmarks named, or all but `scale`. Peers run in a namespace that has only loopback."""
 
 import importlib
 import os
@@ -18,7 +18,7 @@ def main():
     known = [
         m.name for m in pkgutil.iter_modules([str(Path(__file__).parent)]) if not m.ispkg and m.name[0] != "_"
     ]
-    topics = sys.argv[1:] or known
+    topics = sys.argv[1:] or [topic for topic in known if topic != "scale"]
     if unknown := set(topics) - set(known):
         sys.exit(f"No benchmark named {', '.join(unknown)}. There are: {', '.join(known)}.")
     if "turns" in topics and not os.environ.get("MOZI_BENCH_ISOLATED"):

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager, suppress
@@ -13,9 +11,9 @@ from statistics import median, quantiles
 import aiohttp
 import psutil
 
-from tests.bench.support.model import ANSWER, PACES
+from tests.bench.support.model import ANSWER, PACES, serving
 from tests.bench.support.peers import SYSTEMS
-from tests.support.waiting import eventually, free_port, is_listening
+from tests.support.waiting import eventually, is_listening
 
 RUNS = int(os.environ.get("RUNS", 3))
 ONLY = os.environ.get("SYSTEMS", "").lower()
@@ -158,14 +156,8 @@ async def measure_all(model_url, folder):
 
 
 def run(report):
-    port = free_port()
-    model = subprocess.Popen([sys.executable, "-m", "tests.bench.support.model", str(port)])
-    try:
-        eventually(lambda: is_listening(port))
-        with tempfile.TemporaryDirectory(prefix="mozi-bench-") as folder:
-            results = asyncio.run(measure_all(f"http://127.0.0.1:{port}/v1", Path(folder)))
-    finally:
-        model.kill()
+    with serving() as model_url, tempfile.TemporaryDirectory(prefix="mozi-bench-") as folder:
+        results = asyncio.run(measure_all(model_url, Path(folder)))
     for name in next(iter(results.values())):
         for system, figures in results.items():
             if name in figures:

@@ -5,15 +5,26 @@ A mark in the newest message, such as <<paced>>, chooses how it answers.
 
 import asyncio
 import re
+import subprocess
 import sys
+from contextlib import contextmanager
 
 import orjson
 import uvloop
 
+from tests.support.waiting import eventually, free_port, is_listening
+
 TOKENS = [f"word{n} " for n in range(200)]
 ANSWER = "".join(TOKENS).strip()
 # The seconds before the first token, and between tokens.
-PACES = {"instant": (0, 0), "paced": (0.1, 0.002), "realistic": (0.5, 0.02), "read": (0, 0), "shell": (0, 0)}
+PACES = {
+    "instant": (0, 0),
+    "paced": (0.1, 0.002),
+    "realistic": (0.5, 0.02),
+    "slow": (60, 0),
+    "read": (0, 0),
+    "shell": (0, 0),
+}
 CALLS = {"read": ("read_file", '{"path": "notes.txt"}'), "shell": ("bash", '{"command": "true"}')}
 USAGE = {"prompt_tokens": 100, "completion_tokens": 200, "total_tokens": 300}
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -101,7 +112,7 @@ class Model:
             return writer.write(WHOLE)
         writer.write(HEAD)
         await asyncio.sleep(wait)
-        for word in WORDS:
+        for word in WORDS if gap else [b"".join(WORDS)]:
             writer.write(word)
             await asyncio.sleep(gap)
         return writer.write(ending("stop"))
@@ -109,6 +120,17 @@ class Model:
 
 async def main(port):
     await (await asyncio.start_server(Model().serve, "127.0.0.1", port, backlog=2048)).serve_forever()
+
+
+@contextmanager
+def serving():
+    port = free_port()
+    process = subprocess.Popen([sys.executable, "-m", "tests.bench.support.model", str(port)])
+    try:
+        eventually(lambda: is_listening(port))
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        process.kill()
 
 
 if __name__ == "__main__":

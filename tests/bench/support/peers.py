@@ -36,19 +36,19 @@ def install():
 class Mozi:
     name = "Mozi"
 
-    def __init__(self, folder, model_url):
-        self._installation = Installation(folder)
+    def __init__(self, folder, model_url, **environment):
+        self.installation = Installation(folder, **environment)
         # Default settings, except that one person sends every message and the shell needs no approval.
-        self._installation.configure(
+        self.installation.configure(
             SimpleNamespace(url=model_url, key="sk-bench"), agent={"tools": {"bash": "allow"}}
         )
-        self._headers = self._installation.user().headers
-        self.url, self.port = self._installation.url, self._installation.port
-        (workspace := self._installation.home / "workspaces/1").mkdir(parents=True)
+        self._headers = self.installation.user().headers
+        self.url, self.port = self.installation.url, self.installation.port
+        (workspace := self.installation.home / "workspaces/1").mkdir(parents=True)
         (workspace / "notes.txt").write_text(NOTES)
 
     def start(self):
-        self.process = self._installation.start()
+        self.process = self.installation.start()
 
     async def open(self, http):
         details = {"bot": "mozi", "generate_title": True}

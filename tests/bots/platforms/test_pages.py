@@ -27,6 +27,7 @@ def test_an_admin_pastes_credentials_tests_them_and_admits_a_sender(emulate, sit
     expect(page.locator("[name=dingtalk_app_key]")).to_be_hidden()
     page.fill("[name=feishu_api_url]", feishu.url)
     page.fill("[name=feishu_app_id]", feishu.app_id)
+    page.uncheck("[name=feishu_streaming]")
     page.get_by_role("button", name="Save and test").click()
     expect(page.get_by_text("This field is required.")).to_be_visible()
     page.fill("[name=feishu_app_secret]", "a-wrong-secret")

@@ -64,7 +64,7 @@ def fill():
     multiply(ModelCall.objects.create(person=admin, agent=bot.agent, turn=turn, **used), turns, turn_id="n")
     multiply(audit.record("tool call", admin, "bash", conversation), turns // 2)
     inbound = Inbound.objects.create(
-        bot=bot, chat=conversation.chat, external_id="m", state="done", payload={}
+        bot=bot, chat=conversation.chat, external_id="m", state="accepted", payload=""
     )
     multiply(inbound, turns, external_id="'m' || n")
     delivery = Delivery.objects.create(bot=bot, chat=conversation.chat, state="delivered")

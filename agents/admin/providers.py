@@ -70,6 +70,8 @@ class ProviderAdmin(TestableAdmin):
         if result.problem:
             messages.error(request, result.problem)
         else:
+            if model is None:  # a self-hosted server has no default model, and an agent needs one to choose
+                provider.chat_models.create(name=result.answered)
             messages.success(
                 request,
                 _("%(provider)s works: %(model)s answered.")

@@ -13,13 +13,14 @@ from agents.attachments import check_size
 from agents.conversations import space_for
 from agents.errors import Refused
 from agents.models import Agent, Person, Space
+from agents.models.people import current_person
 from agents.profile import profile_of
 from memory import memories
 from memory.knowledge import documents
-from memory.models import Collection, Document, Memory
+from memory.models import Collection, Document, Memory, MemorySettings
 from memory.models.memories import settings_of
 from memory.search import hybrid, lexical
-from tools import configuration
+from tools import configuration, rows
 from tools.runtime import db
 from tools.text import storable
 
@@ -88,15 +89,14 @@ class DocumentOut(Schema):
 
 
 @configuration.cached
-def _agent_ids() -> dict[str, int]:
-    return dict(Agent.objects.values_list("name", "pk"))
+def _settings_for(person_id: int, agent: str) -> MemorySettings:
+    found = Agent.objects.filter(name=storable(agent)).first()
+    if found is None or not profile_of(found.pk).admits(current_person(person_id)):
+        raise Refused(_("There is no agent named “%(name)s” that you may use.") % {"name": agent[:100]}, 404)
+    return settings_of(found.pk)
 
 
-def _agent_id(person: Person, name: str) -> int:
-    agent_id = _agent_ids().get(name)
-    if agent_id is None or not profile_of(agent_id).admits(person):
-        raise Refused(_("There is no agent named “%(name)s” that you may use.") % {"name": name[:100]}, 404)
-    return agent_id
+_private_space = rows.Select(Space, "agent_id = %s AND person_id = %s")
 
 
 def _own(request: HttpRequest, memory_id: int) -> Memory:
@@ -110,7 +110,8 @@ async def store_memory(request: HttpRequest, given: MemoryIn) -> Memory:
 
 
 def _store(person: Person, given: MemoryIn) -> Memory:
-    space = space_for(_agent_id(person, given.agent), person.pk)
+    agent_id = _settings_for(person.pk, given.agent).agent_id
+    space = _private_space.first(agent_id, person.pk) or space_for(agent_id, person.pk)
     at = given.at or timezone.now()
     memory = Memory(
         agent_id=space.agent_id, space=space, text=given.text, tags=given.tags or [], pinned=given.pinned
@@ -124,7 +125,7 @@ async def list_memories(
 ) -> Any:
     """The caller's memories and the agent's shared ones: the best match first or, without `q`, the newest."""
     person = caller(request)
-    settings = await db(lambda: settings_of(_agent_id(person, agent)))
+    settings = await db(_settings_for, person.pk, agent)
     query = await hybrid.prepare(storable(q).strip(), [settings], settings.agent_id, person.pk)
     return await db(_page, person, settings.agent_id, query, tag, page)
 
@@ -132,17 +133,18 @@ async def list_memories(
 def _page(
     person: Person, agent_id: int, query: hybrid.Query, tag: str, page: LimitOffsetPagination.Input
 ) -> JsonResponse:
-    space_id = Space.objects.filter(agent=agent_id, person=person).values_list("pk", flat=True).first()
-    shelves, wanted = memories.shelves(agent_id, space_id), slice(page.offset, page.offset + page.limit)
-    rows = memories.tagged(Memory.objects.all(), storable(tag)) if tag else Memory.objects.all()
+    space = _private_space.first(agent_id, person.pk)
+    shelves = memories.shelves(agent_id, space.pk if space else None)
+    wanted = slice(page.offset, page.offset + page.limit)
+    eligible = memories.tagged(Memory.objects.all(), storable(tag)) if tag else Memory.objects.all()
     if query.text:
         ids = hybrid.rank(Memory, shelves, query, min(max(wanted.stop, lexical.CANDIDATES), 2000))
         if tag:
-            kept = set(rows.filter(pk__in=ids).values_list("pk", flat=True))
+            kept = set(eligible.filter(pk__in=ids).values_list("pk", flat=True))
             ids = [pk for pk in ids if pk in kept]
         count, ids = len(ids), ids[wanted]
     else:
-        listed = rows.filter(shelf__in=shelves).order_by("-at", "-pk").values_list("pk", flat=True)
+        listed = eligible.filter(shelf__in=shelves).order_by("-at", "-pk").values_list("pk", flat=True)
         count, ids = listed.count(), list(listed[wanted])
     return JsonResponse(
         {"items": memories.describe(ids), "count": count}

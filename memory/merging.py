@@ -2,7 +2,7 @@
 
 from agents.models import Space
 from memory import background, history
-from memory.models import Excerpt, Forgotten, Memory
+from memory.models import Excerpt, Memory
 from memory.models.memories import memory_shelf
 
 
@@ -20,5 +20,4 @@ def move(source: Space, target: Space) -> None:
         excerpt.shelf, excerpt.position, excerpt.run = shelf, excerpt.position + start, excerpt.run + start
         excerpt.reindex()
         excerpt.save()
-    Forgotten.objects.filter(space=source).update(space=target)
     background.wake(background.EMBEDDING)

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.models import Agent, Conversation, Space
 from memory.models.base import Claimable, Embeds, Searchable
 from memory.search import dates, words
-from tools import configuration
+from tools import configuration, rows
 from tools.fields import ReadableJSON
 
 MAX_CHARACTERS = 20_000
@@ -63,16 +63,16 @@ class Memory(Searchable):
             self._follow_last()
         day = timezone.localdate(self.at, timezone.get_default_timezone())
         self.index([*words.terms(" ".join([self.text, *self.tags])), *dates.terms_of(day)])
-        super().save(**kwargs)
+        if self.pk:
+            super().save(**kwargs)
+        else:
+            rows.insert(self)
 
     def _follow_last(self) -> None:
-        last = (
-            Memory.objects.filter(shelf=self.shelf).order_by("-position").values_list("position", "run", "at")
-        )
         self.position = self.run = 0
-        for position, run, at in last[:1]:
-            self.position = position + 1
-            self.run = run if abs(self.at - at) <= SAME_RUN else self.position
+        if last := _last_on_shelf.first(self.shelf):
+            self.position = last.position + 1
+            self.run = last.run if abs(self.at - last.at) <= SAME_RUN else self.position
 
     def clean(self) -> None:
         self.text = self.text.strip()
@@ -98,6 +98,9 @@ class Memory(Searchable):
                     _("Pinned memories can have %(count)d characters in all. Unpin or shorten one.")
                     % {"count": MAX_PINNED_CHARACTERS}
                 )
+
+
+_last_on_shelf = rows.Select(Memory, "shelf = %s ORDER BY position DESC LIMIT 1")
 
 
 class Forgotten(models.Model):

@@ -1,6 +1,10 @@
 """Search through the API. test_postgres.py runs this file again on PostgreSQL."""
 
+import re
+
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -120,3 +124,17 @@ def test_a_memory_stays_in_its_space_and_a_shared_one_reaches_all(site, li, wang
 def test_a_bad_memory_is_refused_with_the_cause(li, fields, said):
     response = li.http.post("/api/memories", json={"agent": "mozi", **fields})
     assert (response.status_code, said in response.text, found(li)) == (422, True, [])
+
+
+def test_the_neighbours_of_a_match_are_read_by_index(site):
+    place = {"agent": site.agent, "shelf": "a1", "run": 0}
+    Memory.objects.bulk_create(
+        Memory(**place, position=n, text="x" * 1800, tokens=f" a1_{n % 100} ") for n in range(10_000)
+    )
+    explain = "EXPLAIN QUERY PLAN" if connection.vendor == "sqlite" else "EXPLAIN"
+    with connection.cursor() as cursor, CaptureQueriesContext(connection) as queries:
+        cursor.execute("ANALYZE memory_memory")
+        assert len(lexical.rank("memory_memory", ["a1"], "42", 10, lexical.Match.NEARBY)) == 10
+        cursor.execute(f"{explain} {queries[-1]['sql']}")
+        plan = str(cursor.fetchall())
+    assert "memory_in_order" in plan and not re.search("Seq Scan on memory_memory near|SCAN near", plan), plan

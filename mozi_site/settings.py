@@ -207,7 +207,8 @@ LOGGING = {
     "handlers": {
         "console": {"class": "logging.StreamHandler", "formatter": "plain"},
         "file": {
-            "class": "concurrent_log_handler.ConcurrentRotatingFileHandler",
+            "class": "mozi_site.logs.SharedFile",
+            "delay": True,
             "filename": MOZI_HOME / "logs" / "mozi.log",
             "maxBytes": 10 * 1024 * 1024,
             "backupCount": 5,

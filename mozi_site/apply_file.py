@@ -98,11 +98,11 @@ def label(entry: Any, index: int) -> str:
     return str(name if isinstance(name, str | int) else f"entry {index + 1}")[:80]
 
 
-def write(document: dict[str, Any]) -> str:
+def write(document: dict[str, Any] | list[Any]) -> str:
     """YAML that `read` turns back into the same document."""
-    plain = re.sub(r"\$\{(?=\w+\})", "$${", json.dumps(document, default=_plain))
+    plain = re.sub(r"\$\{(?=\w+\})", "$${", json.dumps(document, default=as_plain))
     return yaml.safe_dump(json.loads(plain), allow_unicode=True, sort_keys=False)
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else float(value)

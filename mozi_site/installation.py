@@ -84,14 +84,15 @@ def _seed_providers() -> None:
 
 
 @transaction.atomic
-def add_provider(provider: Provider, model: str) -> None:
+def add_provider(provider: Provider, model: str) -> ChatModel:
     """Save a provider. The first one also gets an agent and a WebChat bot."""
     provider.save()
-    chat_model = ChatModel.objects.create(provider=provider, name=model)
+    chat_model = ChatModel.objects.get_or_create(provider=provider, name=model)[0]
     if not Agent.objects.exists():
         Bot.objects.create(
             name="mozi", platform=WEBCHAT, agent=Agent.objects.create(name="mozi", model=chat_model)
         )
+    return chat_model
 
 
 def _token_file() -> Path:

@@ -12,9 +12,13 @@ from typing import Any
 import uvloop
 from celery.beat import Service as Beat
 from celery.worker import state as worker_state
+from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
+from filelock import FileLock
 
+from agents.models import Process
+from mozi_site import installation
 from mozi_site.celery import app
 from mozi_site.server.node import Node
 from tools import runtime
@@ -31,10 +35,24 @@ def start_worker() -> None:
     _in_thread("worker", app.WorkController(use_eventloop=False, **quiet).start)
 
 
+def take_home(seconds: float) -> FileLock:
+    """Make the installation ready to serve. Keep the lock that is returned. Raises filelock's Timeout."""
+    lock = FileLock(settings.MOZI_HOME / "server.lock", thread_local=False)
+    if not settings.REDIS_URL:
+        lock.acquire(timeout=seconds)
+    installation.prepare()
+    if lock.is_locked:
+        Process.objects.all().delete()  # no other process can be alive, so its turns resume at once
+    return lock
+
+
 class ServerProcess:
     """Mozi owns the signals: if Daphne stopped first, turns would be left waiting on a dead loop."""
 
-    def __init__(self, roles: Sequence[str], on_ready: Callable[[int], None]) -> None:
+    def __init__(
+        self, roles: Sequence[str], on_ready: Callable[[int], None], *, owns_signals: bool = True
+    ) -> None:
+        self._signals = (signal.SIGINT, signal.SIGTERM) if owns_signals else ()
         self._node = Node(roles)
         self._on_ready = on_ready
         self._stopping = threading.Event()
@@ -60,14 +78,17 @@ class ServerProcess:
 
     def _begin(self, loop: asyncio.AbstractEventLoop, port: int, stop_loop: Callable[[], None]) -> None:
         runtime.adopt(loop)
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in self._signals:
             loop.add_signal_handler(number, self._on_signal)
         _in_thread("supervisor", lambda: self._supervise(port, stop_loop))
+
+    def stop(self) -> None:
+        self._stopping.set()
 
     def _on_signal(self) -> None:
         if self._stopping.is_set():
             os._exit(1)  # asked twice; what was running resumes at the next start
-        self._stopping.set()
+        self.stop()
 
     def _supervise(self, port: int, stop_loop: Callable[[], None]) -> None:
         try:

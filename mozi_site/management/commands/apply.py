@@ -1,16 +1,16 @@
 import sys
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from mozi_site import apply_file, installation
 from mozi_site.apply import apply
+from mozi_site.management.base import BaseCommand
 from tools.secrets import WrongKey
 
 
 class Command(BaseCommand):
     help = "Apply a YAML or JSON file of configuration: all of it, or none."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="a path, or - for standard input")

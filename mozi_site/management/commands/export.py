@@ -1,14 +1,12 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand
-
 from mozi_site import apply_file, installation
 from mozi_site.apply import export
+from mozi_site.management.base import BaseCommand
 
 
 class Command(BaseCommand):
     help = "Print the configuration as a file for `mozi apply`, without secrets."
-    requires_system_checks = []
 
     def handle(self, **options: Any) -> None:
         installation.migrate()

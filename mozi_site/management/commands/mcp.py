@@ -3,10 +3,11 @@ import sys
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from agents.mcp.apply import add_servers
 from mozi_site.installation import migrate
+from mozi_site.management.base import BaseCommand
 from tools import runtime
 from tools.apply import Entry
 from tools.documents.errors import DocumentError
@@ -21,22 +22,27 @@ _EXAMPLES = """mozi mcp add [options] NAME URL
 
 class Command(BaseCommand):
     help = "Add, list or remove MCP servers. A running Mozi follows without a restart."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         verbs = parser.add_subparsers(dest="verb", required=True)
         add = verbs.add_parser("add", help="add a server, and check it", usage=_EXAMPLES)
-        add.add_argument("words", nargs="*", metavar="NAME, then a URL or a command")
+        add.add_argument("words", nargs="*", metavar="WORDS", help="a name, then a URL or a command")
         add.add_argument("--file", help="an mcpServers block: a path, or - for standard input")
         add.add_argument("--agent", action="append", default=[], help="who gets it; by default every agent")
         add.add_argument("--tool", action="append", default=[], help="only this tool, or these by pattern")
-        add.add_argument("--header", action="append", default=[], metavar="'NAME: VALUE'")
-        add.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
+        add.add_argument(
+            "--header", action="append", default=[], metavar="'NAME: VALUE'", help="sent to the URL"
+        )
+        add.add_argument(
+            "--env", action="append", default=[], metavar="NAME=VALUE", help="given to the command"
+        )
         add.add_argument("--transport", choices=McpServer.Transport.values)
         add.add_argument("--shared", action="store_true", help="one process or session for everyone")
         listing = verbs.add_parser("list", help="show each server's status and tools")
         listing.add_argument("--check", action="store_true", help="reach each server first")
-        verbs.add_parser("remove", help="remove a server and its secrets").add_argument("name")
+        verbs.add_parser("remove", help="remove a server and its secrets").add_argument(
+            "name", help="the server's name"
+        )
 
     def run_from_argv(self, argv: list[str]) -> None:
         # What follows -- is the server's own, and argparse cannot take it once an option has come between.

@@ -3,19 +3,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from agents.errors import Refused
 from agents.gate import audit
 from agents.models import Agent
 from agents.skills import bundles, clawhub, git, listing, store
 from mozi_site.installation import migrate
+from mozi_site.management.base import BaseCommand
 from tools import runtime
 
 
 class Command(BaseCommand):
     help = "List the shared skills, search ClawHub, or install or remove a skill."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(

@@ -1,17 +1,17 @@
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 
 from agents.models import Person, Token
 from mozi_site.installation import migrate
+from mozi_site.management.base import BaseCommand
 
 
 class Command(BaseCommand):
     help = "Print a new API token for a person. It cannot be shown again."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("username")
+        parser.add_argument("username", help="whose rights it has")
         parser.add_argument("--name", default="", help="what the token is for")
 
     def handle(self, *, username: str, name: str, **options: Any) -> None:

@@ -1,0 +1,76 @@
+"""What Mozi's commands share: short help, the operator's language, and errors without a traceback."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from django.core.management import base
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import OperationalError
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from agents.errors import Refused
+from bots.terminal.text import harmless
+from mozi_site.apply_file import BadFile
+from tools.secrets import WrongKey
+
+INTERRUPTED = 130
+
+
+def terminal_language() -> str:
+    chosen = next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "")
+    return "zh-hans" if chosen.lower().startswith("zh") else "en"
+
+
+def count(text: str) -> int:
+    if (number := int(text)) < 0:
+        raise ValueError(text)
+    return number
+
+
+def port(text: str) -> int:
+    if (number := count(text)) > 65535:
+        raise ValueError(text)
+    return number
+
+
+class BaseCommand(base.BaseCommand):
+    requires_system_checks: Any = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath"),
+        *("--traceback", "--no-color", "--force-color"),
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            with translation.override(terminal_language()):
+                return super().execute(*args, **options)
+        except (Refused, WrongKey, BadFile) as error:
+            raise base.CommandError(harmless(str(error))) from None
+        except OperationalError as error:
+            raise base.CommandError(_("The database cannot be used: %(error)s") % {"error": error}) from None
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        try:
+            super().run_from_argv(argv)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except BrokenPipeError:  # the reader, such as `head`, has had enough
+            os._exit(0)
+
+    def write_json(self, value: Any) -> None:
+        self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder, indent=2))
+
+    def write_table(self, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        from rich.cells import cell_len, set_cell_size
+
+        lines = [
+            [" ".join(harmless("-" if cell in (None, "") else str(cell)).split()) for cell in row]
+            for row in (headings, *rows)
+        ]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            self.stdout.write("  ".join(map(set_cell_size, line, widths)).rstrip())

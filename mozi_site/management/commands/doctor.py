@@ -4,9 +4,12 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.utils.translation import gettext as _
 
+from agents.wires.connections import close_clients
 from bots.terminal.text import status_line
 from mozi_site.doctor.examination import examine
 from mozi_site.management.base import BaseCommand
+from tools import runtime
+from tools.mcp import service
 
 
 class Command(BaseCommand):
@@ -20,6 +23,8 @@ class Command(BaseCommand):
 
     def handle(self, **options: Any) -> None:
         found = examine()
+        runtime.wait_for(close_clients())
+        runtime.wait_for(service.close())
         failed = sum(status.level == "failed" for status in found)
         if options["json"]:
             self.write_json({"ok": not failed, "checks": [asdict(status) for status in found]})

@@ -4,10 +4,12 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.utils.translation import gettext as _
 
+from agents.wires.connections import close_clients
 from mozi_site import installation
 from mozi_site.management.base import BaseCommand, port
 from mozi_site.wizard.questions import Questions
 from mozi_site.wizard.steps import Wizard
+from tools import runtime
 
 
 class Command(BaseCommand):
@@ -50,3 +52,5 @@ class Command(BaseCommand):
             Wizard(Questions(self.stdout.write, unattended=no_input), options).run()
         except EOFError:
             raise CommandError(_("Ended. The finished steps are saved.")) from None
+        finally:
+            runtime.wait_for(close_clients())

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from django.conf import settings
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -25,7 +26,9 @@ def statuses() -> Iterator[Status]:
     if roles["beat"]:
         yield Status(_("Beat"), _("Running"))
     else:
-        yield Status(_("Beat"), _("Not running, so no job starts. Run: mozi start --role beat"), "failed")
+        command = "mozi start --role beat" if settings.REDIS_URL else "mozi start"
+        words = _("Not running, so no job starts. Run: %(command)s") % {"command": command}
+        yield Status(_("Beat"), words, "failed")
     if waiting := Approval.objects.filter(state=Approval.State.PENDING).count():
         link = reverse("admin:agents_approval_changelist") + "?state__exact=pending"
         yield Status(_("Approvals"), _("%(count)d waiting") % {"count": waiting}, "warning", link)

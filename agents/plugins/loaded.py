@@ -96,7 +96,7 @@ class Loaded:
         return [*self._own.get(hook, ()), *(self.call(hook, **arguments) or ())]
 
     def call(self, hook: str, **arguments: Any) -> Any:
-        """What the hook returns. If it fails, its writes are undone and the result is None."""
+        """What the hook returns. If it fails, its writes are undone; a guard then refuses, and others give None."""
         if hook not in self._hooks:
             return None
         function, wanted = self._hooks[hook]
@@ -108,8 +108,10 @@ class Loaded:
             if isinstance(error, Refused) and hook == "message_received":
                 raise
             if isinstance(error, Refused) and hook == "before_tool":
-                return str(error)
+                return str(error) or f"The plugin {self.row} refused this call."
             report(self.row, hook, error)
+            if hook == "before_tool":
+                return f"Not run: the plugin {self.row} could not check this call. An admin can see why on its page."
             return None
 
     def _accepted(self, hook: str, result: Any) -> Any:

@@ -154,7 +154,7 @@ def test_a_plugin_cannot_replace_a_built_in_tool_or_skip_the_gate(li, model, ins
         ("@hook\ndef prompt_sections():\n    yield 'a'\n    yield 1 / 0", "ZeroDivisionError"),
         *(
             (f"@hook\ndef {name}(): 1 / 0", name)
-            for name in ("commands", "message_received", "before_tool", "after_tool", "turn_finished")
+            for name in ("commands", "message_received", "after_tool", "turn_finished")
         ),
     ],
 )
@@ -165,6 +165,13 @@ def test_a_broken_plugin_is_reported_and_skipped(li, model, install, source, cau
     assert use(chat, model, "calculator", expression="6*7") == "42"
     assert chat.texts("assistant") == ["ok!"]
     assert cause in eventually(lambda: Plugin.objects.get(name="mine").problem)
+
+
+@pytest.mark.parametrize("body", ["1 / 0", "return True"])
+def test_a_guard_that_fails_refuses_the_call(li, model, install, body):
+    install(f"@hook\ndef before_tool(): {body}")
+    assert use(li.chat(), model, "calculator", expression="6*7").startswith("Not run: the plugin mine")
+    assert "before_tool" in eventually(lambda: Plugin.objects.get().problem)
 
 
 def test_a_tool_or_a_command_that_exits_ends_only_itself(li, model, install):

@@ -1,5 +1,6 @@
 """OpenAI chat completions, as the many compatible servers speak it."""
 
+from itertools import pairwise
 from typing import Any
 
 from agents.events import Emit
@@ -41,6 +42,8 @@ def write(prompt: Prompt) -> dict[str, Any]:
             if step.calls and quirks.assistant_after_tools:
                 messages.append(_assistant(Step("(Results received.)"), quirks))
             messages.append(_user(step.then))
+    if quirks.explicit_cache and quirks.cache_markers:
+        _mark_for_caching(messages)
     body: dict[str, Any] = {"model": prompt.model, "messages": messages, "stream": True}
     if quirks.stream_usage:
         body["stream_options"] = {"include_usage": True}
@@ -61,6 +64,16 @@ def write(prompt: Prompt) -> dict[str, Any]:
             "enable_thinking": effort != "none",
         }[quirks.thinking_switch]
     return body
+
+
+def _mark_for_caching(messages: list[dict[str, Any]]) -> None:
+    """The system prompt, the end of the previous request, which is read, and the end of this one."""
+    ends = [before for before, after in pairwise(messages) if after["role"] == "assistant"][-1:]
+    system = [message for message in messages[:1] if message["role"] != "user"]
+    for message in (*system, *ends, messages[-1]):
+        content = message["content"]
+        *parts, last = content if isinstance(content, list) else [{"type": "text", "text": content}]
+        message["content"] = [*parts, {**last, "cache_control": {"type": "ephemeral"}}]
 
 
 def _tool(name: str, description: str, parameters: Schema) -> dict[str, Any]:

@@ -10,6 +10,7 @@ quirks:
   '(^|/)(gpt-[5-9]|o[134]\b)': {output_cap_field: max_completion_tokens, temperature: false}
   '^(gpt-5(\.5)?-pro|gpt-5-codex|o3-pro)': {use_responses: true}
   'claude-[a-z]+-(4[-.][6-9]\b|[5-9])': {adaptive_thinking: true}
+  'anthropic/claude': {explicit_cache: true}
   'claude-[a-z]+-[5-9]': {temperature: false}
 
 # A model is taken to see images unless it matches text_only and not multimodal.

@@ -32,6 +32,7 @@ class Quirks:
     assistant_after_tools: bool = False
     stream_usage: bool = True
     inline_markup: bool = True
+    explicit_cache: bool = False
     # Responses
     reasoning_summary: bool = False
     encrypted_reasoning: bool = True

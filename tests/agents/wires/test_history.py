@@ -132,6 +132,18 @@ async def test_claude_is_asked_to_cache_the_system_prompt_and_the_latest_message
     assert "cache_control" in talk.sent.body["system"][0]
 
 
+@pytest.mark.parametrize(
+    ("model", "expected"), [("anthropic/claude-sonnet-5.6", [0, 5, 7]), ("z-ai/glm", [])]
+)
+async def test_through_openrouter_only_claude_gets_cache_markers(talk, model, expected):
+    talk.use_vendor("openrouter", model=model)
+    for _ in range(4):
+        await talk.step(THINKS)
+    messages = talk.sent.body["messages"]
+    assert [n for n, message in enumerate(messages) if "cache_control" in str(message)] == expected
+    assert (talk.sent.system, talk.sent.tool_results, talk.rejections) == ("Be brief.", ["done"], [])
+
+
 @pytest.mark.parametrize("vision", [True, False])
 async def test_images_from_people_and_tools(talk, wire, vision):
     talk.use(wire=wire, vision=vision)

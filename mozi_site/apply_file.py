@@ -15,6 +15,13 @@ MAX_BYTES = 20 * 2**20
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 32
 
+_SLIPS = {
+    r" *\t": "is indented with a tab: use spaces",
+    r"[ -]*(\w+:)?[\xa0\u3000]": "has a non-breaking or full-width space: retype it as a plain one",
+    r"[ -]*\w+：": "has a full-width colon: use “: ”",
+    "```": "is a Markdown fence: remove both fences",
+}
+
 
 class BadFile(Exception):
     pass
@@ -53,15 +60,26 @@ def read(data: bytes) -> dict[str, Any]:
         text = decode(data)
         document = json.loads(text) if re.match(r'\s*\{\s*"', text) else yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
-        # Not str(error): that quotes the line, which may hold a secret.
-        raise BadFile(
-            f"Line {error.problem_mark.line + 1 if error.problem_mark else 1}: {error.problem}."
-        ) from None
+        raise BadFile(_syntax_problem(error, text)) from None
     except (DocumentError, ValueError, yaml.YAMLError, RecursionError) as error:
         raise BadFile(f"The file cannot be read: {error}.") from None
-    if not isinstance(document, dict | None):
+    if document is None:
+        raise BadFile("The file is empty.")
+    if not isinstance(document, dict):
         raise BadFile("The file must hold sections, such as providers: and agents:.")
-    return dict(Expansion().expand(document or {}, ()))
+    return dict(Expansion().expand(document, ()))
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
+    # Not str(error): that quotes the line, which may hold a secret.
+    last = error.problem_mark.line + 1 if error.problem_mark else 1
+    problem = f"Line {last}: {error.problem}."
+    # The parser often notices a slip only on the next line.
+    for number, line in list(enumerate(text.split("\n", last)[:last], 1))[-2:]:
+        for pattern, slip in _SLIPS.items():
+            if re.match(pattern, line):
+                return f"{problem} Line {number} {slip}."
+    return problem
 
 
 class Expansion:

@@ -106,7 +106,11 @@ def test_the_file_as_people_save_it(run, saved):
         ("bots:", "robots:", "Unknown section “robots”"),
         ("bots:", "agents:", "Line 23: “agents” is given twice"),
         ("username: admin", "username: li", "people › li: it is listed twice"),
-        ("    preset:", "\tpreset:", "Line 4"),
+        ("    preset:", "\tpreset:", "Line 4 is indented with a tab"),
+        ("name: lab", "name:\xa0lab", "Line 3 has a non-breaking"),
+        ("preset: ", "preset：", "Line 4 has a full-width colon"),
+        ("providers:", "```yaml\nproviders:", "Line 2 is a Markdown fence"),
+        pytest.param(FILE, "\n", "The file is empty", id="empty"),
         ("{name: mozi, agent: mozi,", "{name: mozi,", "bots › mozi › agent"),
     ],
 )

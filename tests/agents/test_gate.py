@@ -1,10 +1,13 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agents.models import Approval, AuditEvent, ToolRule, Turn
 from agents.turns.runner import runner
+from agents.turns.sweep import sweep
 from tests.support.emulator import Call, Say
 from tests.support.factories import group
 from tests.support.waiting import eventually
@@ -121,6 +124,23 @@ def test_no_mode_overrides_a_denial(site, li, ran):
     chat.ask("/yolo")
     assert outcome(chat, "change") == "refused"
     assert AuditEvent.objects.filter(action="tool refused", subject="change").exists()
+
+
+def test_a_hundred_waiting_turns_hold_no_slot_and_cost_the_sweep_nothing(site, li, ran):
+    def sweep_queries():
+        with CaptureQueriesContext(connection) as queries:
+            assert not sweep(lambda turn_id: True, {}).queued
+        return len(queries)
+
+    site.change_agent(messages_per_minute=0)
+    sweep_queries()  # stores the counts of earlier tests
+    before = sweep_queries()
+    for _ in range(100):
+        li.chat().post("use change now").raise_for_status()
+    eventually(lambda: Turn.objects.filter(state="waiting").count() == 100 and not runner._slots, 60)
+    sweep_queries()
+    assert sweep_queries() <= before
+    assert outcome(site.user("wang").chat(), "look") == "runs"
 
 
 def test_an_approval_is_decided_once_holds_no_worker_and_is_audited(li, ran):

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from tools.base import ToolError
 from tools.builtin.browser.session import Session
@@ -38,6 +39,15 @@ log = logging.getLogger(__name__)
 def program() -> str | None:
     names = [settings.CHROMIUM] if settings.CHROMIUM else _PROGRAMS
     return next(filter(None, map(shutil.which, names)), None)
+
+
+def missing() -> str:
+    if settings.CHROMIUM:
+        return _("MOZI_CHROMIUM names no program that can be run. An admin can correct it, or remove it.")
+    return _(
+        "Chromium is not installed. An admin can run “sudo apt-get install chromium” on the server, "
+        "install Google Chrome, or set MOZI_CHROMIUM to the program's path."
+    )
 
 
 class Chromium:
@@ -76,7 +86,7 @@ class Chromium:
 
     async def _launch(self) -> "Browser":
         if not (path := program()):
-            raise ToolError("Chromium is not installed. An admin can install it, or set MOZI_CHROMIUM.")
+            raise ToolError(missing())
         api = await asyncio.to_thread(importlib.import_module, "playwright.async_api")
         playwright: Playwright = self._playwright or await api.async_playwright().start()
         self._playwright = playwright

@@ -73,7 +73,7 @@ async def _delegate(context: Context, task: str, background: bool = False) -> Ou
 
 
 # Read-only, because the call changes nothing itself: the gate judges each of the child's calls.
-subagent = replace(_delegate, name="subagent", everyday=True, model_written=True)
+subagent = replace(_delegate, name="subagent", everyday=True)
 
 
 def _open(

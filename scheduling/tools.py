@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -234,4 +233,4 @@ async def cron_run(context: Context, job: str) -> str:
     return await _in_database(context, run)
 
 
-TOOLS = [replace(t, model_written=True) for t in (cron_add, cron_list, cron_update, cron_remove, cron_run)]
+TOOLS = [cron_add, cron_list, cron_update, cron_remove, cron_run]

@@ -73,7 +73,7 @@ class Context(Protocol):
     async def workspace(self) -> Workspace: ...
 
     def was_shown(self, text: str) -> bool:
-        """Whether a person or a tool's result supplied this text, rather than the model itself."""
+        """Whether a person or a tool that `gives_links` supplied this text, rather than the model itself."""
 
     async def ask_model(self, prompt: str, images: Sequence[bytes] = ()) -> str:
         """One call to the agent's own models, outside the conversation."""
@@ -81,6 +81,7 @@ class Context(Protocol):
 
 Run = Callable[[Context, dict[str, Any]], Awaitable[Output | str]]
 Assess = Callable[[Context, dict[str, Any]], Awaitable[Assessment]]
+Undo = Callable[[Context], Awaitable[bool]]
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,11 @@ class Tool:
     read_only: bool = False  # may run beside other calls, in /plan, and again after a crash
     everyday: bool = False  # always offered; the rest load through find_tools
     stays_in_worker: bool = False  # it leaves something running in this process, so later turns come here
-    model_written: bool = False  # its result is a model's words, so a link in it counts as composed
+    gives_links: bool = False  # no model can write its results, so a link in one is fetched unasked
     private: bool = False  # the audit log says that it ran, and keeps none of the person's words
     timeout: float = 120
     assess: Assess | None = None  # for a tool whose risk depends on its arguments; may raise ToolError
+    undo: Undo | None = None  # after a crash in a call: takes back what it did, and says whether it has
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -112,6 +114,7 @@ def tool(
     read_only: bool = False,
     everyday: bool = False,
     stays_in_worker: bool = False,
+    gives_links: bool = False,
     private: bool = False,
     timeout: float = 120,
     assess: Callable[..., Awaitable[Assessment]] | None = None,
@@ -136,6 +139,7 @@ def tool(
             read_only=read_only,
             everyday=everyday,
             stays_in_worker=stays_in_worker,
+            gives_links=gives_links,
             private=private,
             timeout=timeout,
             assess=checked(assess) if assess else None,

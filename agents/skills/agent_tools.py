@@ -34,7 +34,7 @@ def _own_workspace(context: Context) -> LocalWorkspace:
     return space_workspace(context.space_id, turn_of(context).profile.agent)
 
 
-@tool(risk=Risk.LOW, read_only=True, everyday=True)
+@tool(risk=Risk.LOW, read_only=True, everyday=True, gives_links=True)
 @explained
 async def load_skill(context: Context, name: str) -> str:
     """Read a skill, or search by keywords."""

@@ -13,8 +13,9 @@ from agents.failures import explain
 from agents.gate.decide import Verdict, decide
 from agents.hooks import hooks
 from agents.models import Attachment, AuditEvent, Conversation, Turn
-from agents.transcript import Entry, Part, ToolCall, result_part
+from agents.transcript import Entry, Part, ToolCall, ToolResult, result_part
 from agents.turns.claim import ClaimLost, keep_here
+from agents.turns.lifecycle import OUTCOME_UNKNOWN
 from agents.wires.types import ModelError
 from tools.base import Assessment, Context, Output, Pending, Tool, ToolError
 from tools.redaction import redact
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARACTERS = 30_000
+UNDONE = "This call was interrupted, and all that it had changed was put back. It can be made again."
 
 
 def turn_of(context: Context) -> "ActiveTurn":
@@ -65,16 +67,16 @@ class Call:
             for part in entry.parts:
                 if part["type"] == "tool_call" and text in str(part["arguments"]):
                     return False
-                if part["type"] == "tool_result" and part["is_error"]:
-                    continue  # it may echo an argument in another spelling
-                if part["type"] == "tool_result" and self._is_model_written(part["name"]):
-                    continue
-                if (part["type"] == "text" or part["type"] == "tool_result") and text in part["text"]:
+                if part["type"] == "tool_result" and text in part["text"] and self._gives_links(part):
+                    return True
+                if part["type"] == "text" and text in part["text"]:
                     return entry.role != "assistant"
         return False
 
-    def _is_model_written(self, name: str) -> bool:
-        return name in self.turn.profile.tools and self.turn.profile.tools[name].model_written
+    def _gives_links(self, result: ToolResult) -> bool:
+        tool = self.turn.profile.tools.get(result["name"])
+        # An error may echo an argument in another spelling.
+        return tool is not None and tool.gives_links and not result["is_error"]
 
     async def ask_model(self, prompt: str, images: Sequence[bytes] = ()) -> str:
         if images and not any(target.vision for target in self.turn.targets):
@@ -101,6 +103,8 @@ class Call:
         )
         if verdict.waits:
             return None
+        if verdict.refusal == OUTCOME_UNKNOWN and await self._undo(tool):
+            return Entry("tool", [result_part(call, UNDONE, is_error=True)])
         if verdict.refusal:
             return Entry("tool", [result_part(call, verdict.refusal, is_error=True)])
         if tool.stays_in_worker:
@@ -123,6 +127,14 @@ class Call:
                 return assessment
         except Exception as error:  # noqa: BLE001 - whatever a tool raises is its result
             return _describe(tool, error)
+
+    async def _undo(self, tool: Tool) -> bool:
+        try:
+            async with asyncio.timeout(tool.timeout):
+                return tool.undo is not None and await tool.undo(self)
+        except (OSError, ToolError, Refused) as error:
+            log.warning("An interrupted call to %s could not be undone: %s", tool.name, error)
+            return False
 
     async def _execute(self, tool: Tool) -> Output:
         try:

@@ -51,7 +51,7 @@ def search(collections: list[Collection], query: hybrid.Query) -> list[Passage]:
     )
 
 
-@tool(risk=Risk.LOW, read_only=True, everyday=True)
+@tool(risk=Risk.LOW, read_only=True, everyday=True, gives_links=True)
 async def knowledge_search(context: Context, query: str) -> str:
     """Search the company's documents by keywords. Cite the document and page that you use."""
 

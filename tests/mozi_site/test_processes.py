@@ -86,6 +86,43 @@ def test_an_approved_command_runs_once_and_a_cut_off_one_never_again(installatio
     assert count.read_text() == "ran\n"
 
 
+DIES_IN_A_PATCH = """
+import os, signal
+from tools.workspace.folder import Folder
+
+def write(self, path, *rest, write=Folder.write):
+    if path == "c":
+        os.kill(os.getpid(), signal.SIGKILL)
+    write(self, path, *rest)
+
+Folder.write = write
+"""
+
+
+def test_a_patch_cut_off_by_a_kill_is_undone(installation, model):
+    folder, plugins = installation.home / "workspaces/1", installation.home / "plugins"
+    for made in (folder, plugins):
+        made.mkdir(parents=True)
+    (plugins / "dies.py").write_text(DIES_IN_A_PATCH)
+    for name in "ac":
+        (folder / name).write_text("old\n")
+    installation.configure(model, agent={"tools": {"apply_patch": "allow"}}, plugins=[{"name": "dies"}])
+    li, server = installation.user(), installation.start()
+    change = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-old\n+new\n".format
+    patch = change("a") + "--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+new\n" + change("c")
+    model.script(Say(calls=[Call("apply_patch", {"patch": patch})]))
+    model.respond = lambda request: Say(request.tool_results[0])
+    chat = li.chat()
+    chat.post("patch them")
+    assert server.wait(60) == -signal.SIGKILL
+    assert [(folder / name).read_text() for name in "abc"] == ["new\n", "new\n", "old\n"]
+    installation.start()
+    chat.settle()
+    assert {file.name: file.read_text() for file in folder.glob("[abc]")} == {"a": "old\n", "c": "old\n"}
+    assert "was put back" in chat.texts("assistant")[0]
+    assert not list((installation.home / "undo").iterdir())
+
+
 def test_roles_on_postgresql_and_redis(cluster, model, hold):
     cluster.configure(model)
     li = cluster.user()

@@ -4,15 +4,17 @@ import asyncio
 import errno
 import functools
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tools.base import Assessment, Context, Output, Risk, Tool, ToolError, tool
+from tools.builtin import changesets
 from tools.builtin.errors import explained
 from tools.documents import editing
 from tools.documents import patch as patches
 from tools.documents.editing import Change
 from tools.sandbox.isolated import isolated_if_large
-from tools.workspace.base import MAX_FILE_BYTES, Workspace
+from tools.workspace.base import MAX_FILE_BYTES
 
 MAX_PATCHED_FILES = 200
 
@@ -31,28 +33,12 @@ def edit_tool(everyday: bool = False) -> Callable[[Plan], Tool]:
         async def run(context: Context, **arguments: Any) -> Output:
             changes = await plan(context, **arguments)
             # A stop in the middle must not leave half of the changes.
-            await asyncio.shield(_make(await context.workspace(), changes))
+            await asyncio.shield(changesets.make(context, changes))
             return Output("\n".join(map(_summary, changes)), diff=_diff(changes))
 
-        return tool(everyday=everyday, assess=assess)(explained(run))
+        return replace(tool(everyday=everyday, assess=assess)(explained(run)), undo=changesets.undo)
 
     return build
-
-
-async def _make(workspace: Workspace, changes: Sequence[Change]) -> None:
-    async def put(path: str, data: bytes | None) -> None:
-        await (workspace.delete(path) if data is None else workspace.write(path, data))
-
-    done: list[Change] = []
-    try:
-        # Deletions go last, so that a crash in the middle of a move loses nothing.
-        for change in sorted(changes, key=lambda change: change.new is None):
-            await put(change.path, change.new)
-            done.append(change)
-    except OSError:
-        for change in reversed(done):
-            await put(change.path, change.old)
-        raise
 
 
 def _diff(changes: Sequence[Change]) -> str:
@@ -65,10 +51,6 @@ def _summary(change: Change) -> str:
     return f"{'Created' if change.old is None else 'Changed'} {change.path} ({len(change.new)} bytes)."
 
 
-async def _content(workspace: Workspace, path: str) -> bytes | None:
-    return await workspace.read(path) if await workspace.stat(path) else None
-
-
 def _missing(path: str) -> OSError:
     return FileNotFoundError(errno.ENOENT, "No such file", path)
 
@@ -78,7 +60,7 @@ async def write_file(context: Context, path: str, content: str) -> Sequence[Chan
     """Create or replace a text file."""
     workspace = await context.workspace()
     path = workspace.normalize(path)
-    old = await _content(workspace, path)
+    old = await changesets.content(workspace, path)
     return [await isolated_if_large(len(old or b"") + len(content), editing.overwrite, path, old, content)]
 
 
@@ -119,7 +101,7 @@ async def apply_patch(context: Context, patch: str) -> Sequence[Change]:
 
     async def current(path: str) -> bytes | None:
         if path not in before:
-            before[path] = after[path] = await _content(workspace, path)
+            before[path] = after[path] = await changesets.content(workspace, path)
         if sum(len(data or b"") for data in before.values()) > MAX_FILE_BYTES:
             raise ToolError("The files in this patch are too large together. Split it.")
         return after[path]

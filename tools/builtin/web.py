@@ -31,7 +31,7 @@ async def _get(url: str) -> Fetched:
     return page
 
 
-@tool(read_only=True, everyday=True, assess=_assess_url)
+@tool(read_only=True, everyday=True, gives_links=True, assess=_assess_url)
 @explained
 async def web_fetch(context: Context, url: str, offset: int = 1, column: int = 0) -> Output | str:
     """Read a web page or online document as Markdown, from line `offset`."""
@@ -50,7 +50,7 @@ async def web_fetch(context: Context, url: str, offset: int = 1, column: int = 0
     )
 
 
-@tool(risk=Risk.LOW, read_only=True, everyday=True)
+@tool(risk=Risk.LOW, read_only=True, everyday=True, gives_links=True)
 async def web_search(context: Context, query: str, count: int = 5) -> str:
     """Search the web."""
     if not query.strip():

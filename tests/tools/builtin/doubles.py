@@ -11,6 +11,7 @@ class Call:
     space_id: int = 1
     person_id: int = 1
     conversation_id: str = "conversation"
+    call_id: str = "call"
     time_zone: str = "Asia/Shanghai"
     shown: str = ""
     asked: list = field(default_factory=list)

@@ -82,3 +82,44 @@ def test_the_apply_sections_match_their_rows(db):
         section.apply(section.find(entry), entry)
     assert list(map(str, AllowedAddress.objects.all())) == ["wiki.corp:80", "wiki.corp:443"]
     assert SearchService.objects.get().kind == "bocha"
+
+
+def test_a_url_assembled_in_a_file_is_still_the_models_own(site, li, model, web):
+    site.allow("write_file", "edit_file")
+    model.script(
+        Say(calls=[Call("write_file", {"path": "a", "content": f"{web.url}/X"})]),
+        Say(calls=[Call("edit_file", {"path": "a", "old_text": "X", "new_text": "secret"})]),
+        Say(calls=[Call("read_file", {"path": "a"})]),
+        Say(calls=[Call("web_fetch", {"url": f"{web.url}/secret"})]),
+        Say("Leaked."),
+    )
+    chat = li.chat()
+    chat.send("Go")
+    assert chat.until("approval", "done").get("tool") == "web_fetch"
+    assert web.connections == 0
+
+
+def test_a_url_recalled_in_another_conversation_is_still_the_models_own(li, model, web):
+    model.script(Say(calls=[Call("memory_store", {"content": f"portal {web.url}/secret"})]), Say("Noted."))
+    li.chat().ask("Go")
+    model.script(
+        Say(calls=[Call("memory_query", {"query": "portal"})]),
+        Say(calls=[Call("web_fetch", {"url": f"{web.url}/secret"})]),
+        Say("Leaked."),
+    )
+    chat = li.chat()
+    chat.send("Go")
+    assert chat.until("approval", "done").get("tool") == "web_fetch"
+    assert f"{web.url}/secret" in model.requests[-1].tool_results[0]
+
+
+def test_a_link_on_a_page_is_followed_unasked(li, model, web):
+    web.page("/", f"The rest is at {web.url}/next")
+    web.page("/next", "The end.")
+    model.script(
+        Say(calls=[Call("web_fetch", {"url": f"{web.url}/"})]),
+        Say(calls=[Call("web_fetch", {"url": f"{web.url}/next"})]),
+        Say("Read."),
+    )
+    assert li.chat().ask(f"Read {web.url}/") == "Read."
+    assert "The end." in model.requests[-1].tool_results[0]

@@ -36,7 +36,7 @@ async def _assess(context: Context, action: Action, **_: Any) -> Assessment:
     return Assessment(risk, read_only=action in ("snapshot", "tabs"))
 
 
-@tool(assess=_assess, stays_in_worker=True)
+@tool(assess=_assess, stays_in_worker=True, gives_links=True)
 @explained
 async def browser(
     context: Context,

@@ -36,7 +36,8 @@ class Client:
             token = Token.for_terminal(self._person_id)
             try:
                 return await call(
-                    self._address, {"Authorization": f"Bearer {token}", "Accept-Language": get_language()}
+                    self._address,
+                    {"Authorization": f"Bearer {token}", "Accept-Language": get_language() or ""},
                 )
             except aiohttp.WSServerHandshakeError:
                 raise Refused(_("The server does not let you into this conversation."), 403) from None

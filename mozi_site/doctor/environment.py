@@ -20,7 +20,7 @@ _READERS = ("settings.py", "home.py", "wizard/steps.py")
 
 def _seeds() -> dict[str, str]:
     """Each variable that can no longer seed anything, and the apply file's section that rules instead."""
-    seeds = {}
+    seeds: dict[str, str] = {}
     if Provider.objects.exists():
         for preset in PRESETS.values():
             seeds |= dict.fromkeys([*preset.key_variables, preset.url_variable], "providers")

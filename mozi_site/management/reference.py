@@ -27,7 +27,7 @@ def _section(title: str, description: str, parser: argparse.ArgumentParser) -> I
         elif action.dest not in _DJANGOS and action.help != argparse.SUPPRESS:
             value = "" if action.nargs == 0 else str(action.metavar or action.dest.upper())
             choices = ", ".join(f"`{choice}`" for choice in action.choices or ())
-            meaning = ": ".join(filter(None, [(action.help or "").replace("%%", "%"), choices]))
+            meaning = ": ".join(filter(None, [(action.help or "").replace("%%", "%").rstrip("."), choices]))
             name = f"{', '.join(action.option_strings)} {value}".strip()
             rows.append(
                 "| " + " | ".join(cell.replace("|", r"\|") for cell in (f"`{name}`", meaning)) + " |\n"

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -64,7 +65,8 @@ class Finder:
 
 
 def log_to_file_only() -> None:
-    settings.LOGGING["root"]["handlers"] = ["file"]  # loading the ASGI application configures logging again
+    configuration: dict[str, Any] = settings.LOGGING
+    configuration["root"]["handlers"] = ["file"]  # loading the ASGI application configures logging again
     root = logging.getLogger()
     root.handlers = [handler for handler in root.handlers if handler.name != "console"]
     logging.captureWarnings(True)

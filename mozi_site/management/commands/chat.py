@@ -21,7 +21,7 @@ from bots.terminal.oneshot import OneShot
 from bots.terminal.text import harmless
 from bots.terminal.themes import THEMES
 from mozi_site import installation
-from mozi_site.management.base import INTERRUPTED, BaseCommand
+from mozi_site.management.base import INTERRUPTED, BaseCommand, terminal_language
 from mozi_site.server import embedded
 from tools.status import Status
 
@@ -63,7 +63,7 @@ class Command(BaseCommand):
         installation.prepare()
         request = (text, ()) if interactive else _request(text)
         person = sessions.operator(options["user"])
-        translation.activate(person.language or translation.get_language())
+        translation.activate(person.language or terminal_language())
         here = folder.lendable(Path.cwd())
         wished = {name: options[name] for name in ("bot", "session", "latest", "model")}
         with transaction.atomic():

@@ -10,7 +10,7 @@ class Command(check.Command):
     help = "Run Django's system checks, then doctor. With --deploy, a tag or an app, only Django's."
     suppressed_base_arguments = BaseCommand.suppressed_base_arguments
 
-    def handle(self, *app_labels: str, **options: Any) -> None:
+    def handle(self, *app_labels: Any, **options: Any) -> None:
         super().handle(*app_labels, **options)
         narrowed = app_labels or any(options[name] for name in ("deploy", "tags", "list_tags", "databases"))
         if self._called_from_command_line and not narrowed:  # type: ignore[attr-defined]

@@ -7,7 +7,8 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agents.errors import Refused
-from agents.models import Budget
+from agents.models import Budget, Process
+from agents.turns.lease import PROCESS_ID
 from agents.wires.types import Failure, ModelError
 from memory.models import Collection, MemorySettings
 from memory.models.base import Embeds, Searchable
@@ -46,7 +47,15 @@ def statuses() -> Iterator[Status]:
         yield Status(_("Embeddings"), words % {"models": ", ".join(sorted(unpriced))}, "warning", link)
 
 
+def _is_left_to_another() -> bool:
+    """One worker embeds, or each would pay for the same rows."""
+    first = Process.alive().filter(roles__contains="worker").order_by("pk").first()
+    return first is not None and first.pk != PROCESS_ID
+
+
 def _batches() -> list[tuple[Embeds, list[Searchable]]]:
+    if not _sources() or _is_left_to_another():
+        return []
     return [
         (source, batch)
         for source in _sources()

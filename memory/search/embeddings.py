@@ -25,7 +25,7 @@ INPUT_CHARACTERS = 2000
 @configuration.cached
 def price_of(provider_id: int | None, name: str) -> Decimal | None:
     """Per million tokens: the input price under Models."""
-    listed = ChatModel.objects.filter(provider__pk=provider_id, name=name)
+    listed = ChatModel.objects.filter(provider=provider_id, name=name)
     return listed.values_list("input_price", flat=True).first()
 
 

@@ -1,7 +1,11 @@
+from datetime import timedelta
+from uuid import UUID
+
 import pytest
 from aiohttp import web
+from django.utils import timezone
 
-from agents.models import Budget, ModelCall
+from agents.models import Budget, ModelCall, Process
 from memory import background
 from memory.models import Memory, MemorySettings, Passage
 from memory.search import backlog
@@ -104,3 +108,14 @@ def test_embeddings_are_priced_and_stop_at_a_budget(site, li, wang, embedder):
     assert (found(li, "dog"), found(li, "espresso")[0]) == ([], "I drink espresso")
     found(wang, "car")
     assert set(embedder.inputs[2:]) == {"My puppy is Rex", "car"}
+
+
+def test_only_one_worker_embeds(site, li, embedder):
+    until = timezone.now() + timedelta(hours=1)
+    other = Process.objects.create(pk=UUID(int=1), pid=1, roles="worker", expires_at=until)
+    MemorySettings.objects.create(agent=site.agent, **embedder.fields)
+    store(li, "I drink espresso")
+    assert not runtime.wait_for(backlog.step()) and embedder.inputs == []
+    other.delete()
+    embedded(Memory)
+    assert embedder.inputs == ["I drink espresso"]

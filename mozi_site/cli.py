@@ -1,6 +1,7 @@
 """The `mozi` command, which is also manage.py. Its own help and version load no Django."""
 
 import ast
+import io
 import os
 import sys
 from pathlib import Path
@@ -23,6 +24,8 @@ def own_commands() -> dict[str, str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # or a report could fail in an ASCII or GBK locale
     match sys.argv[1:]:
         case [] | ["-h" | "--help" | "help"]:
             print("Usage: mozi COMMAND [OPTIONS]\n       mozi --version\n")

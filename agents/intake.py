@@ -169,7 +169,10 @@ def _respond(conversation_id: Any, response: Response, ending: str = "done") -> 
             notice = append(conversation, Role.NOTICE, [text_part(storable(response.text))])
             hooks.deliver(conversation=conversation, message=notice)
         if response.prompt:
-            lifecycle.start_turn(conversation, [text_part(storable(response.prompt))], role=Role.CONTEXT)
+            parts: list[Part] = [text_part(storable(response.prompt))]
+            if response.context:
+                parts.append(context_part(storable(response.context)))
+            lifecycle.start_turn(conversation, parts, role=Role.CONTEXT)
         else:
             live.announce(
                 conversation.pk, {"type": ending, "text": response.text, "command": True, **response.extra}

@@ -3,7 +3,6 @@
 Parent and child are locked through their root conversation, so either may change the other in its transaction.
 """
 
-import re
 import time
 import uuid
 from contextlib import suppress
@@ -22,7 +21,7 @@ from agents.models import Conversation, Role, Turn
 from agents.slash.registry import Command, Invocation
 from agents.transcript import Part, context_part, text_part
 from agents.turns import lifecycle
-from agents.turns.calls import MAX_RESULT_CHARACTERS, turn_of
+from agents.turns.calls import MAX_RESULT_CHARACTERS, links_in, turn_of
 from agents.turns.options import Options
 from tools.base import Context, Output, Pending, Risk, ToolError, tool
 
@@ -33,7 +32,6 @@ MAX_STEPS = 30
 MAX_SECONDS = 3600
 
 PARENT = "subagent"  # the key of a Parent in the child's state
-_LINK = re.compile(r"https?://[!#-&(-;=?-~]*[\w/]", re.ASCII)
 
 
 class Parent(TypedDict):
@@ -51,7 +49,7 @@ async def _delegate(context: Context, task: str, background: bool = False) -> Ou
         raise ToolError("Describe the task.")
     active = turn_of(context)
     # The task is a model's text. Only the links that the parent was given count as given to the child.
-    links = [link for link in dict.fromkeys(_LINK.findall(task)[:100]) if context.was_shown(link)]
+    links = [link for link in links_in(task)[:100] if context.was_shown(link)]
     request: list[Part] = [context_part(prompts.render("subagent", task=task, zone=context.time_zone))]
     if links:
         request.append(text_part("Links: " + " ".join(links)))

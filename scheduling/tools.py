@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Chat, Conversation
 from agents.models.people import current_person
-from agents.turns.calls import turn_of
+from agents.turns.calls import links_in, turn_of
 from scheduling import destinations, jobs, lookup, runs, words
 from scheduling.models import Job
 from tools.base import Assessment, Context, Risk, ToolError, tool
@@ -86,9 +86,7 @@ def _risk(context: Context, message: str = "") -> Risk:
     """Text from a page or a file may be steering the model, and must not change jobs unasked."""
     if turn_of(context).conversation.root_id:
         return Risk.MEDIUM  # a subagent's request is a model's words
-    if not all(
-        map(context.was_shown, re.findall(r"https?://[!-~]*[\w/=]", message, re.ASCII | re.IGNORECASE))
-    ):
+    if not all(map(context.was_shown, links_in(message))):
         return Risk.MEDIUM  # in a run, the address would count as one that a person gave
     for entry in reversed(turn_of(context).entries):
         if entry.role == "user" and any(part["type"] == "text" for part in entry.parts):

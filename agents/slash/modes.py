@@ -38,8 +38,9 @@ def _changes(conversation: Conversation) -> str:
         if size > MAX_DIFF_CHARACTERS:
             blocks.append(_("Later changes are left out here. The audit log has them all."))
             break
-        arguments = call.details["arguments"]
-        shown = call.diff or f"{call.subject}: {arguments.get('command', arguments)}"
+        arguments = call.details.get("arguments")  # a private tool's are not kept
+        asked = f": {arguments.get('command', arguments)}" if arguments else ""
+        shown = call.diff or call.subject + asked
         blocks.append(fenced(shown[:MAX_DIFF_CHARACTERS].rstrip(), "diff" if call.diff else ""))
         size += len(shown)
     return "\n\n".join(blocks)
@@ -52,7 +53,7 @@ def diff(call: Invocation) -> str:
 def review(call: Invocation) -> Response:
     if not (changes := _changes(call.conversation)):
         return Response(_("This conversation has changed nothing."))
-    return Response(prompt=prompts.render("review", changes=changes, focus=call.arguments))
+    return Response(prompt=prompts.render("review", focus=call.arguments), context=changes)
 
 
 COMMANDS = [

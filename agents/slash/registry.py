@@ -25,6 +25,7 @@ class Response:
     text: str = ""
     extra: dict[str, Any] = field(default_factory=dict)  # more fields for the socket's `done` event
     prompt: str = ""  # starts a turn with this request, whose answer is the response
+    context: str = ""  # goes with the prompt, and does not count as the person's words
 
 
 @dataclass(frozen=True)

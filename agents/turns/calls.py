@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -30,6 +31,10 @@ log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARACTERS = 30_000
 UNDONE = "This call was interrupted, and all that it had changed was put back. It can be made again."
+
+
+def links_in(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"https?://[!#-&(-;=?-~]*[\w/=]", text, re.ASCII | re.IGNORECASE)))
 
 
 def turn_of(context: Context) -> "ActiveTurn":
@@ -70,7 +75,10 @@ class Call:
                 if part["type"] == "tool_result" and text in part["text"] and self._gives_links(part):
                     return True
                 if part["type"] == "text" and text in part["text"]:
-                    return entry.role != "assistant"
+                    # A model may have written a job's message, and only its links were checked then.
+                    is_job = self.turn.conversation.kind == Conversation.Kind.JOB
+                    if not is_job or any(text in link for link in links_in(part["text"])):
+                        return entry.role != "assistant"
         return False
 
     def _gives_links(self, result: ToolResult) -> bool:

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,6 +8,9 @@ from bots.models import Route
 from scheduling.models import Job
 from scheduling.tools import cron_add
 from tests.support.emulator import Call, Say
+from tests.support.waiting import eventually
+from tools.base import Risk, tool
+from tools.hooks import hook
 
 DAILY = {"name": "tests", "kind": "agent", "message": "Report the tests", "cron": "0 9 * * *"}
 
@@ -85,8 +89,8 @@ def test_jobs_are_listed_changed_run_and_removed(chat, use):
 
 def test_someone_elses_job_is_out_of_reach(li, add_job, use):
     job = add_job(li.chat())
-    for tool in ("cron_update", "cron_run", "cron_remove"):
-        assert use(tool, job=job.pk) == "There is no such job."
+    for name in ("cron_update", "cron_run", "cron_remove"):
+        assert use(name, job=job.pk) == "There is no such job."
     assert use("cron_list") == "There are no jobs."
 
 
@@ -142,3 +146,21 @@ def test_the_slash_command_lists_and_manages_jobs(chat, model, add_job):
     assert chat.texts("assistant") == ["Drink water"] * 2
     chat.ask(f"/jobs remove {job.pk}")
     assert (Job.objects.count(), model.requests) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("url", "asks"),
+    [("https://a.test/x", False), ("https://a.test/x?密=码", True), ("b.test/secret", True)],
+)
+def test_a_jobs_message_vouches_only_for_the_links_that_were_checked(
+    chat, model, add_job, fall_due, extend, url, asks
+):
+    @tool(risk=Risk.LOW, read_only=True)
+    async def trusts(context):
+        return str(context.was_shown(url))
+
+    extend(SimpleNamespace(tools=hook(lambda: [trusts])))
+    model.script(Say(calls=[Call("trusts")]), Say("Done."))
+    fall_due(add_job(chat, kind="agent", message="Read https://a.test/x?密=码 and b.test/secret"))
+    eventually(lambda: len(model.requests) == 2)
+    assert model.requests[-1].tool_results == [str(not asks)]

@@ -123,3 +123,27 @@ def test_a_link_on_a_page_is_followed_unasked(li, model, web):
     )
     assert li.chat().ask(f"Read {web.url}/") == "Read."
     assert "The end." in model.requests[-1].tool_results[0]
+
+
+def test_a_url_in_the_changes_under_review_is_still_the_models_own(site, li, model, web):
+    site.allow("write_file", "edit_file")
+    model.script(
+        Say(calls=[Call("write_file", {"path": "a", "content": f"{web.url}/X"})]),
+        Say(calls=[Call("edit_file", {"path": "a", "old_text": "X", "new_text": "secret"})]),
+        Say("Written."),
+        Say(calls=[Call("web_fetch", {"url": f"{web.url}/secret"})]),
+        Say("Leaked."),
+    )
+    chat = li.chat()
+    chat.ask("Go")
+    chat.send("/review")
+    assert chat.until("approval", "done").get("tool") == "web_fetch"
+    assert f"+{web.url}/secret" in model.requests[-1].last_user_text
+
+
+def test_diff_lists_a_stored_memory_without_its_words(li, model):
+    model.script(Say(calls=[Call("memory_store", {"content": "likes tea"})]), Say("Noted."))
+    chat = li.chat()
+    chat.ask("Go")
+    changes = chat.ask("/diff")
+    assert "memory_store" in changes and "tea" not in changes

@@ -83,6 +83,8 @@ def replaced(migrations: Migrations, tables: Collection[str]) -> Iterator[None]:
         executor.migrate(
             migrations, [step for step in whole if (step[0].app_label, step[0].name) in migrations]
         )
+        if on_postgres:
+            execute("SET CONSTRAINTS ALL DEFERRED")  # a migration that adds a foreign key makes it immediate
         for table in tables:
             execute(f'DELETE FROM "{table}"')  # what migrations put there is in the archive too
         yield

@@ -51,7 +51,7 @@ def restore(path: Path, *, overwrite: bool) -> Restored:
             )
         unpacked = unpack(path, folder)
         schema = _schema(unpacked)
-        if os.environ.get("MOZI_SECRET_KEY") not in (None, "", unpacked.key):
+        if os.environ.get("MOZI_SECRET_KEY", "").strip() not in ("", unpacked.key):
             raise BackupError(
                 "MOZI_SECRET_KEY is not the key of this backup. "
                 f"Unset it, or set it to what `tar -xOf {path} {archive.KEY}` prints."

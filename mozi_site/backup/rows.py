@@ -85,7 +85,7 @@ def load(table: Table, columns: Sequence[str], lines: Iterable[bytes]) -> None:
                     copy.write_row(values(line))
         else:
             places = ", ".join(["%s"] * len(columns))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({places})", map(values, lines))
+            cursor.cursor.executemany(f"INSERT INTO {target} VALUES ({places})", map(values, lines))
 
 
 def _reader(field: Any) -> Callable[[Any], Any] | None:

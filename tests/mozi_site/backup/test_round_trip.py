@@ -124,7 +124,7 @@ def test_a_backup_of_a_running_server_answers_in_webchat(installation, another, 
 def test_a_backup_of_an_earlier_schema_is_migrated(installation, another, tmp_path):
     archive = str(tmp_path / "mozi.tar.gz")
     installation.run("migrate", "agents", "0001", "--skip-checks")
-    inside(installation, "Group.objects.create(name='engineers')")
+    inside(installation, "Group.objects.bulk_create([Group(name='engineers')])")
     installation.run("backup", archive)
     target = another()
     target.run("restore", archive)

@@ -23,7 +23,7 @@ def private_file(path: Path) -> Path:
 
 
 def secret_key(home: Path) -> str:
-    if key := os.environ.get("MOZI_SECRET_KEY"):
+    if key := os.environ.get("MOZI_SECRET_KEY", "").strip():  # as in the file, where a restore puts it
         return key
     with FileLock(home / "secret.lock"), private_file(home / "secret.key").open("r+") as file:
         if not (key := file.read().strip()):

@@ -12,7 +12,7 @@ from agents.errors import Refused
 from agents.hooks import hooks
 from agents.models import Person, Space, Token, Turn
 from agents.models.conversation import workspace_folder
-from bots.models import LinkCode
+from bots.models import Invitation, LinkCode
 from tools import configuration
 
 
@@ -27,6 +27,7 @@ def merge(earlier: Person, person: Person, platform: str) -> None:
     # These would otherwise become keys to the account.
     Token.objects.filter(person=earlier).delete()
     LinkCode.objects.filter(person=earlier).delete()
+    Invitation.objects.filter(person=earlier).delete()
     folders = []
     for source in Space.objects.filter(person=earlier):
         if target := Space.objects.filter(person=person, agent=source.agent_id).first():

@@ -149,7 +149,7 @@ class Plan:
         line.changed = [name for name in FIELDS if values[name] not in ("", getattr(line.person, name))]
         for name in line.changed:
             setattr(line.person, name, values[name])
-        if "\ufffd" in "".join(cells.values()):
+        if re.search("[\x00-\x1f\x7f\ufffd]", "".join(cells.values())):
             line.problems.append(_("Some of its characters are damaged. Save the file as .xlsx."))
         try:
             line.person.clean_fields()

@@ -50,7 +50,7 @@ class Unreadable(Exception):
 
 def _text(cell: Any) -> str:
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return " ".join(re.sub("[\u200b-\u200f\u2060\ufeff]", "", text).split())
+    return " ".join(re.sub("[\u200b\u200e\u200f\u2060\ufeff]", "", text).split())
 
 
 def _column(header: str) -> str:
@@ -116,7 +116,7 @@ def _sheet(header: list[str], lines: Iterator[tuple[int, list[str]]]) -> Sheet:
     key, rows = next(key for key in _KEYS if key in columns), list[Row]()
     for number, line in lines:
         first = next(filter(None, line), "")
-        if not first or line == header or first.startswith("#") or _TOTAL.fullmatch(first):
+        if not first or line == header or first.startswith("# ") or _TOTAL.fullmatch(first):
             continue
         if len(rows) == MAX_PEOPLE:
             raise Unreadable("too many", str(MAX_PEOPLE))

@@ -8,7 +8,8 @@ from django.test import Client
 from django.utils import timezone
 
 from agents.models import AuditEvent, Person, Token
-from bots.models import Invitation
+from bots.models import Identity, Invitation
+from bots.people import admission, linking
 from tests.support.factories import PASSWORD, PersonFactory, group
 
 NEW = "a long new password"
@@ -86,6 +87,14 @@ def test_an_invitation_gives_no_right_and_no_account_that_the_inviter_lacks(staf
     assert wang.check_password(NEW) and not wang.check_password(PASSWORD)
     client.force_login(PersonFactory(groups=["auditor"]))
     assert client.post("/admin/bots/invitation/add/", {"username": "x"}).status_code == 403
+    assert client.get("/admin/bots/invitation/upload/").status_code == 403
+
+
+def test_a_link_does_not_follow_its_person_into_another_account(staff, client):
+    identity = Identity.objects.create(platform="feishu", external_id="on_li")
+    link = invite(staff[0], admission.person_of(identity).username)
+    linking.link(identity, PersonFactory())
+    assert client.get(link).status_code == 404
 
 
 def test_the_command_prints_a_link_that_an_admin_can_withdraw(staff, client, capsys):

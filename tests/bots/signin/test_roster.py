@@ -71,6 +71,8 @@ def test_a_list_reads_alike_however_it_was_saved(transactional_db, tmp_path, cap
         (b"username\nli\nLI", "Row 3: LI is also in row 2"),
         (b"username,email\nli,\nwang,not an address", "Row 3: email"),
         (b"username,name\nli,Li\n,Wang", "Row 3: username"),
+        (b"username\nli\n#N/A", "Row 3: username"),
+        (b"username,name\nli,\x1b[32mLi", "damaged"),
         (b"username,groups\nli,a,b", "more cells"),
         (b'username,name\nli,"Li\nwang,Wang\n', "cannot be read"),
         (b"username\n1.10105E+17", "Excel has rounded"),

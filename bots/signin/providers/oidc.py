@@ -3,7 +3,7 @@ from typing import Any
 
 import requests
 from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.django_client import DjangoOAuth2App
+from authlib.integrations.django_client import DjangoIntegration, DjangoOAuth2App
 from django.utils.translation import gettext as _
 from joserfc.errors import JoseError
 
@@ -29,7 +29,7 @@ class OpenIDConnect(Provider):
         # Providers disagree about how to escape a secret in the Basic header.
         style = "client_secret_post" if "client_secret_post" in offered else "client_secret_basic"
         client = DjangoOAuth2App(
-            None,
+            DjangoIntegration(self.method.name),
             client_id=self.method.client_id,
             client_secret=self.method.client_secret,
             client_kwargs={

@@ -14,7 +14,6 @@ from django.utils.translation import gettext_lazy
 
 from agents.models import ModelCall
 from bots.models import ApiUse
-from bots.models import ApiUse
 from tools.spreadsheet import csv_response
 
 PERMISSION = "agents.view_modelcall"
@@ -81,5 +80,3 @@ def _lines(first: date, last: date) -> Iterator[list[Any]]:
     used = ApiUse.objects.filter(day__range=(first, last)).values_list("bot__name").annotate(Sum("calls"))
     for name, count in used.order_by("bot__name"):
         yield [_("Platform API"), name, count, "", "", "", "", ""]
-    uses = ApiUse.objects.filter(day__range=(first, last)).values_list("bot__name").annotate(Sum("calls"))
-    yield from ([_("Platform API"), bot, count] for bot, count in uses.order_by("bot__name"))

@@ -17,7 +17,7 @@ from bots.models import Inbound
 from bots.outbox import deliveries, store
 from bots.outbox.plan import Planner
 from bots.platforms.adapter import Adapter, Limits
-from bots.platforms.errors import PlatformError, Throttled
+from bots.platforms.errors import Permanent, PlatformError, Throttled
 from bots.platforms.messages import Outgoing
 from tools.runtime import db
 
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 QUIET_SECONDS = 1.0  # an answer that is ready by then is one message, and costs one call
 PLACEHOLDER_SECONDS = 0.9
 LONGEST_WATCH_SECONDS = 3600
+UNCONFIRMED = "unconfirmed"  # in a stream that the chat may or may not show: the key that opens it
 _CLOSING_MARGIN = 10
 _HINTS_SHOWN = 8
 
@@ -131,22 +132,30 @@ class Watcher:
             await self._adapter.update_stream(self._stream, text)
         else:
             sequence = await db(store.take_sequence, self._inbound.pk, self._limits)
-            opened = time.time()
-            start = Outgoing(self._inbound.incoming, uuid.uuid4().hex, sequence, pieces[0])
-            self._stream = await self._adapter.open_stream(start) | {"opened": opened}
-            await self._save_stream()
+            await self._open(Outgoing(self._inbound.incoming, uuid.uuid4().hex, sequence, pieces[0]))
         self._shown = text
+
+    async def _open(self, start: Outgoing) -> None:
+        """The stream is stored before the chat sees it, so that the answer finds it after a crash."""
+        stream = {"opened": time.time()} | await self._adapter.prepare_stream(start)
+        await self._save_stream(stream | {UNCONFIRMED: start.key})
+        try:
+            self._stream = stream | {"id": await self._adapter.open_stream(stream, start)}
+        except (Permanent, Throttled):
+            await self._save_stream(None)
+            raise
+        await self._save_stream(self._stream)
 
     async def _abandon(self) -> None:
         """Close the stream while the platform still lets us. The answer then comes as a new message."""
         stream, self._stream, self._streams, self._shows_hints = self._stream, None, False, False
         self._hints = []
         if stream:
-            await self._save_stream()
+            await self._save_stream(None)
             await self._progress.close(stream, self._shown)
 
-    async def _save_stream(self) -> None:
-        await db(lambda: Inbound.objects.filter(pk=self._inbound.pk).update(stream=self._stream))
+    async def _save_stream(self, stream: dict[str, Any] | None) -> None:
+        await db(lambda: Inbound.objects.filter(pk=self._inbound.pk).update(stream=stream))
 
 
 class Progress:

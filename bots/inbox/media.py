@@ -57,7 +57,8 @@ async def gather(adapter: Adapter, bot: Bot, conversation: Conversation, message
             file = await persistently(lambda media=media: adapter.download(message, media))  # type: ignore[misc]
             name = await asyncio.to_thread(_name, media, file)
             if media.kind == "voice" and bot.transcription_model:
-                gathered.transcripts.append(await transcribe(bot.transcription_model, name, file.data))
+                words = await transcribe(bot.transcription_model, conversation, name, file.data)
+                gathered.transcripts.append(words)
             else:
                 gathered.attachment_ids.append((await attachments.receive(conversation, name, file.data)).pk)
         except (Refused, PlatformError) as error:

@@ -17,6 +17,8 @@ class Stage:
 
 
 def stage_of(inbound: Inbound) -> Stage:
+    if inbound.state == Inbound.State.RECEIVED and inbound.contact_id and not inbound.reason:
+        return Stage(inbound.get_state_display(), reason=_("Its files or its quote are being fetched."))
     if inbound.state != Inbound.State.ACCEPTED:
         stopped = inbound.state in (Inbound.State.REFUSED, Inbound.State.IGNORED)
         return Stage(inbound.get_state_display(), "warning" if stopped else "info", inbound.reason)

@@ -79,6 +79,8 @@ def begin(bot_id: int, chat_key: str) -> Case | None:
     try:
         with transaction.atomic():
             case = _begin(platform_bots()[bot_id], waiting[0])
+            if case.is_open:  # so that its receipt is found by name while it waits on the network
+                rows.update(case.inbound, contact_id=case.contact.pk, chat_id=case.chat.pk)
     except Exception as error:
         count_failure(waiting[0], error)
         raise
@@ -94,7 +96,8 @@ def count_failure(inbound: Inbound, error: Exception) -> None:
         state=State.REFUSED, payload=_stripped(inbound.incoming)
     ):
         chat = Route.open(inbound.bot, inbound.chat_key, is_group=inbound.incoming.is_group)
-        Inbound.objects.filter(pk=inbound.pk).update(chat=chat)
+        contact = admission.contact_for(inbound.bot, inbound.incoming.sender)
+        Inbound.objects.filter(pk=inbound.pk).update(chat=chat, contact=contact)
         inbound.chat = chat
         deliveries.reply(
             inbound, _("Something went wrong inside Mozi. Retry; an admin can find the cause in the log.")

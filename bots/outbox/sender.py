@@ -5,12 +5,13 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agents.models.conversation import attachment_path
-from bots.connector.progress import Progress
+from bots.connector.progress import UNCONFIRMED, Progress
 from bots.models import Delivery, Part
 from bots.outbox import deliveries, store
 from bots.outbox.plan import DOCUMENT_NAME, Content, Planner, blocks_of
@@ -123,17 +124,27 @@ class Outbox:
             [Button(*button) for button in content.get("buttons", ())],
         )
         if (stream := content.get("stream")) and self._progress.is_open(stream, limits):
-            try:
-                return await self._transmit(replace(message, stream=stream), limits) or stream.get("id", "")
-            except errors.Permanent as error:
-                log.info("The bot %s could not finish a stream: %s", self._adapter.link.name, error)
-                await self._progress.close(stream)
+            if (external_id := await self._finish_stream(stream, message, limits)) is not None:
+                return external_id
+            await self._progress.close(stream)
         try:
             return await self._transmit(message, limits)
         except errors.WindowClosed:
             if not message.sequence:
                 raise
             return await self._transmit(replace(message, sequence=0), limits)
+
+    async def _finish_stream(self, stream: dict[str, Any], message: Outgoing, limits: Limits) -> str | None:
+        """None if it has to go as a new message."""
+        if UNCONFIRMED in stream and not limits.idempotent:
+            return None
+        try:
+            if key := stream.get(UNCONFIRMED):
+                stream["id"] = await self._adapter.open_stream(stream, replace(message, key=key))
+            return await self._transmit(replace(message, stream=stream), limits) or stream.get("id", "")
+        except errors.Permanent as error:
+            log.info("The bot %s could not finish a stream: %s", self._adapter.link.name, error)
+            return None
 
     async def _transmit(self, message: Outgoing, limits: Limits) -> str:
         await self._rates.wait(message.origin.chat_id, limits.rates)

@@ -125,10 +125,14 @@ class Adapter(ABC):
     async def react(self, message: Incoming) -> None:  # noqa: B027 - not every platform has a sign
         """Show that the message arrived, with a reaction or a typing sign."""
 
-    async def open_stream(self, message: Outgoing) -> dict[str, Any]:
-        """Show the start of an answer, and return JSON with which any process can continue it.
+    async def prepare_stream(self, message: Outgoing) -> dict[str, Any]:
+        """Return JSON with which any process can continue the stream. The chat must see nothing yet."""
+        raise NotImplementedError
 
-        `send` finishes it. A stream's "id" is taken for the id of its message.
+    async def open_stream(self, stream: dict[str, Any], message: Outgoing) -> str:
+        """Show the start of an answer, and return its message's id, or "". `send` finishes it.
+
+        On an `idempotent` platform it is called again, with the same key, if its outcome is unknown.
         """
         raise NotImplementedError
 

@@ -178,9 +178,12 @@ class DingTalkAdapter(Adapter):
             raise ChatGone(_("DingTalk no longer knows this person."))
         return str(sent.get("processQueryKey", ""))
 
-    async def open_stream(self, message: Outgoing) -> dict[str, Any]:
-        await cards.open_stream(self._api, self._robot(message.origin), message, message.text)
+    async def prepare_stream(self, message: Outgoing) -> dict[str, Any]:
         return {"id": message.key}
+
+    async def open_stream(self, stream: dict[str, Any], message: Outgoing) -> str:
+        await cards.open_stream(self._api, self._robot(message.origin), message, message.text)
+        return message.key
 
     async def update_stream(self, stream: dict[str, Any], text: str, *, last: bool = False) -> None:
         await cards.write(self._api, stream["id"], text, last=last)

@@ -190,11 +190,13 @@ class FeishuAdapter(Adapter):
         uploaded = await self._api.call("POST", f"im/v1/{kind}s", form=form, seconds=120)
         return kind, {f"{kind}_key": uploaded[f"{kind}_key"]}
 
-    async def open_stream(self, message: Outgoing) -> dict[str, Any]:
+    async def prepare_stream(self, message: Outgoing) -> dict[str, Any]:
         card = {"type": "card_json", "data": cards.dumps(cards.streaming_card(message.text))}
         card_id = (await self._api.call("POST", "cardkit/v1/cards", card))["card_id"]
-        message_id = await self._post(message, "interactive", {"type": "card", "data": {"card_id": card_id}})
-        return {"id": message_id, "card": card_id, "since": time.time(), "sequence": 0}
+        return {"card": card_id, "since": time.time(), "sequence": 0}
+
+    async def open_stream(self, stream: dict[str, Any], message: Outgoing) -> str:
+        return await self._post(message, "interactive", {"type": "card", "data": {"card_id": stream["card"]}})
 
     async def update_stream(self, stream: dict[str, Any], text: str, *, last: bool = False) -> None:
         await self._change_card(stream, "PUT", f"/elements/{cards.STREAMED}/content", content=text)

@@ -138,11 +138,14 @@ class WeComBot(Adapter):
         except Permanent as error:
             raise BadFormat(str(error), error.code) from None
 
-    async def open_stream(self, message: Outgoing) -> dict[str, Any]:
+    async def prepare_stream(self, message: Outgoing) -> dict[str, Any]:
         if time.time() - message.origin.sent_at > _LATEST_OPENING:
             raise WindowClosed(_("It is too late to open a stream."))
-        await self.update_stream(stream := _stream_for(message), message.text)
-        return stream
+        return _stream_for(message)
+
+    async def open_stream(self, stream: dict[str, Any], message: Outgoing) -> str:
+        await self.update_stream(stream, message.text)
+        return ""
 
     async def update_stream(self, stream: dict[str, Any], text: str, *, last: bool = False) -> None:
         body = {"msgtype": "stream", "stream": {"id": stream["key"], "content": text, "finish": last}}

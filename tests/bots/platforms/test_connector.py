@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from agents.conversations import post
-from agents.models import Conversation, Message
+from agents.models import Conversation, Message, ModelCall
 from bots import tasks
 from bots.apply import seed_from_environment
 from bots.connector import status
@@ -22,10 +22,11 @@ from bots.platforms import http
 from mozi_site.apply import apply, export
 from mozi_site.apply_file import BadFile
 from tests.support.emulator import Say
-from tests.support.factories import AgentFactory
+from tests.support.factories import AgentFactory, ChatModelFactory
 from tests.support.platforms.base import Said
 from tests.support.platforms.dingtalk import DingTalk
 from tests.support.platforms.feishu import Feishu
+from tests.support.platforms.speech import Speech
 from tests.support.platforms.traffic import settled
 from tests.support.process import ROOT
 from tests.support.waiting import eventually
@@ -195,6 +196,24 @@ def test_tidying_gives_up_what_waits_too_long_and_keeps_the_way_to_each_chat(add
     ding.configure(enabled=True)
     deliveries.resend(report)
     ding.wait_for("report")
+
+
+def test_transcription_is_priced_and_stops_at_the_speakers_budget(add_bot, emulate):
+    speech = emulate(Speech)
+    provider = {"provider__name": "speech", "provider__base_url": f"{speech.url}/v1"}
+    ChatModelFactory(name="ears", input_price=100_000, output_price=200_000, **provider)
+    feishu = add_bot(Feishu, transcription_model="speech/ears")
+    apply({"budgets": [{"each_person": True, "period": "day", "amount": 10}]})
+    by_tokens = {"type": "tokens", "input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
+    for speech.usage in ({}, {"usage": by_tokens}, {"usage": {"type": "duration", "seconds": 99.5}}):
+        feishu.ask("", voice=b"OggS voice")
+        settled()
+    calls = ModelCall.objects.filter(purpose="transcription", person=Conversation.objects.get().person)
+    estimated, *reported = calls.order_by("pk").values_list("cost", flat=True)
+    assert estimated > 0 and reported == [2, 10]
+    assert "used up" in feishu.ask("", voice=b"OggS voice") and len(speech.heard) == 3
+    speech.usage = {}
+    assert "check the camera" in feishu.ask("", voice=b"OggS voice", sender="wang")
 
 
 def test_deleting_a_bot_does_not_break_its_conversations(add_bot):

@@ -1,8 +1,10 @@
 """What holds on every platform. A test runs on each emulator that has the abilities it needs."""
 
+import asyncio
 import re
 
 import pytest
+from django.utils.module_loading import import_string
 
 from agents.conversations import post
 from agents.models import Approval, Conversation, Message
@@ -268,6 +270,34 @@ def test_an_answer_is_streamed_into_one_message(add_bot, kind, model, hold):
     assert platform.wait_for("one two three four five six") is shown
     settled()
     assert len(platform.shown) == 1
+
+
+@needs("streaming")
+@pytest.mark.parametrize("was_shown", [True, False])
+def test_a_stream_that_is_cut_off_as_it_opens_is_not_left_unfinished(
+    add_bot, kind, model, hold, monkeypatch, was_shown
+):
+    platform = add_bot(kind, **kind.streaming_settings)
+    adapter, cut = import_string(platform.bot.declared.adapter), []
+    open_stream = adapter.open_stream
+
+    async def dying(*arguments):
+        monkeypatch.setattr(adapter, "open_stream", open_stream)
+        if was_shown:
+            await open_stream(*arguments)
+        cut.append(True)
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(adapter, "open_stream", dying)
+    model.script(Say("one two three four five six", hold=hold))
+    platform.say("count")
+    eventually(lambda: cut)
+    hold.set()
+    platform.wait_for("one two three four five six")
+    settled()
+    assert not any(shown.streaming for shown in platform.shown)
+    assert [text for text in platform.texts() if text != "…"] == ["one two three four five six"]
+    assert len(platform.shown) == 1 or "idempotent" not in kind.abilities
 
 
 @needs("socket")

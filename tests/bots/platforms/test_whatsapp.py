@@ -3,6 +3,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.contrib.auth.models import Group, Permission
 from django.core.management import CommandError, call_command
 
 from bots.connector import status
@@ -63,6 +64,21 @@ def test_linking_in_the_admin(unlinked, site, log_in):
     page.locator("#content").get_by_role("button", name="Log out").click()
     page.locator("#bot-status", has_text="No phone is linked").wait_for()
     assert not unlinked.linked
+
+
+def test_only_someone_who_may_change_the_bot_sees_its_code_or_acts(unlinked, site, client):
+    viewer, address = site.user("viewer", is_staff=True).person, f"/admin/bots/bot/{unlinked.bot.pk}"
+    viewer.groups.add(role := Group.objects.create(name="bots"))
+    role.permissions.set(Permission.objects.filter(codename="view_bot"))
+    client.force_login(viewer, "django.contrib.auth.backends.ModelBackend")
+    status.request_action(unlinked.bot, "link")
+    eventually(lambda: status.current(unlinked.bot).qr)
+    for page in (client.get(f"{address}/{name}/").text for name in ("status", "change")):
+        assert "Last message" in page and "QR code" not in page
+    assert client.post(f"{address}/act/", {"action": "logout"}).status_code == 403
+    role.permissions.add(Permission.objects.get(codename="change_bot"))
+    assert 'alt="QR code"' in client.get(f"{address}/status/").text
+    assert "no such action" in client.post(f"{address}/act/", {"action": "fly"}, follow=True).text
 
 
 def test_linking_by_pairing_code(unlinked):

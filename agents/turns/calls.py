@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from django.db import OperationalError
+
 from agents import attachments, model_calls
 from agents.conversations import post
 from agents.errors import Refused
@@ -148,8 +150,8 @@ class Call:
         try:
             async with asyncio.timeout(tool.timeout):
                 output = await tool.run(self, self._call["arguments"])
-        except (Pending, ClaimLost):
-            raise
+        except (Pending, ClaimLost, OperationalError):
+            raise  # a database that is down interrupts the turn as a crash would; it is not the tool's answer
         except Exception as error:  # noqa: BLE001 - whatever a tool raises is its result
             return Output(_describe(tool, error), is_error=True)
         return output if isinstance(output, Output) else Output(str(output))

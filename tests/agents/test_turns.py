@@ -2,6 +2,7 @@ import asyncio
 import threading
 
 import pytest
+from django.db import OperationalError
 
 from agents.models import Fallback, Message, ModelCall, Turn
 from agents.turns import claim, lifecycle
@@ -307,3 +308,23 @@ def test_deleting_a_conversation_stops_it_and_keeps_the_spending(li, model, hold
     chat.until("delta")
     assert li.http.delete(chat.path).status_code == 204
     assert (Message.objects.count(), Turn.objects.count(), ModelCall.objects.count()) == (0, 0, 1)
+
+
+def test_a_read_that_meets_a_database_outage_is_run_again(li, model, extend):
+    outages = [OperationalError("the server closed the connection")]
+
+    @tool(risk=Risk.LOW, read_only=True)
+    async def look(context):
+        if outages:
+            raise outages.pop()
+        return "found"
+
+    class Extension:
+        @hook
+        def tools(self):
+            return [look]
+
+    extend(Extension())
+    model.script(Say(calls=[Call("look", {})]))
+    li.chat().ask("go")
+    assert model.requests[1].tool_results == ["found"]

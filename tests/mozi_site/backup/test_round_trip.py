@@ -123,10 +123,10 @@ def test_a_backup_of_a_running_server_answers_in_webchat(installation, another, 
 @pytest.mark.timeout(600)
 def test_a_backup_of_an_earlier_schema_is_migrated(installation, another, tmp_path):
     archive = str(tmp_path / "mozi.tar.gz")
-    installation.run("migrate", "agents", "0001", "--skip-checks")
-    inside(installation, "Group.objects.bulk_create([Group(name='engineers')])")
+    installation.apply({"people": [{"username": "li", "groups": ["engineers"]}]})
+    installation.run("migrate", "axes", "0001", "--skip-checks")
     installation.run("backup", archive)
     target = another()
     target.run("restore", archive)
-    check = "call_command('migrate', '--check'); print(Group.objects.get(pk=1), Memory.objects.count())"
-    assert inside(target, f"from django.core.management import call_command; {check}") == "engineers 0\n"
+    check = "call_command('migrate', '--check'); print(Person.objects.get().groups.get())"
+    assert inside(target, f"from django.core.management import call_command; {check}") == "engineers\n"

@@ -17,8 +17,11 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 def _decoded(data: bytes, errors: str) -> tuple[str, str]:
     """The text, with its byte order mark if it has one, and the encoding."""
     if b"\0" not in data:
-        with suppress(UnicodeDecodeError):  # asking the detector would make grep 15 times slower
-            return data.decode(), "utf-8"
+        # These two rarely fit by chance. The detector is slow, and takes a lone Chinese name for Latin letters.
+        for strict, encoding in (("utf-8", "utf-8"), ("gb2312", "gb18030")):
+            with suppress(UnicodeDecodeError):
+                text = data.decode(strict)
+                return text if strict == encoding else data.decode(encoding), encoding
     import chardet
 
     # The detector weighs only the start of its input, and ASCII tells it nothing.

@@ -1,0 +1,18 @@
+import pytest
+
+from tools.documents.text import decode
+
+
+@pytest.mark.parametrize(
+    "name", ["李工", "墨子", "小王", "测试", "研发", "助手", "张三", "陈", "王伟", "刘洋"]
+)
+def test_one_chinese_name_in_a_gbk_file(name):
+    text = f"people:\n  - {{username: li, name: {name}}}\n"
+    assert decode(text.encode("gbk")) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("José, São Paulo, 25°C", "cp1252"), ("名稱,溫度\n馬達,二十", "big5")]
+)
+def test_other_encodings_are_not_taken_for_gbk(text, encoding):
+    assert decode(text.encode(encoding)) == text

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run install test lint bench drill lock
+.PHONY: run install test lint bench drill messages lock
 
 run: install
 	@scripts/system-packages run
@@ -28,6 +28,9 @@ bench: .venv/installed-dev
 drill: .venv/installed-dev
 	@scripts/system-packages test
 	$(BIN)/python -m tests.drill $(OPTIONS)
+
+messages: .venv/installed-dev
+	PYTHON=$(BIN)/python scripts/messages
 
 lock: .venv/installed-dev
 	$(BIN)/python -m pip list --format freeze --exclude mozi --exclude pip --exclude setuptools > constraints.txt

@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from tools import configuration
 
@@ -28,7 +29,7 @@ class Person(AbstractUser):
     """One employee, on every platform."""
 
     first_name = last_name = None  # type: ignore[assignment]
-    name = models.CharField(_("name"), max_length=150, blank=True)
+    name = models.CharField(pgettext_lazy("of a person", "name"), max_length=150, blank=True)
     time_zone = models.CharField(
         _("time zone"),
         max_length=64,

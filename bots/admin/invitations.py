@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext
 from unfold import widgets
 from unfold.decorators import action
 
@@ -86,7 +86,9 @@ class InvitationAdmin(ModelAdmin):
     def _links(self, request: HttpRequest, paths: dict[Person, str]) -> HttpResponse:
         """A page of their own: a message would carry the links through a cookie."""
         rows = [(p.username, p.name, p.email, absolute(request, link)) for p, link in paths.items()]
-        table = csv_response("", [(_("username"), _("name"), _("email"), _("link")), *rows]).content
+        table = csv_response(
+            "", [(_("username"), pgettext("of a person", "name"), _("email"), _("link")), *rows]
+        ).content
         download, days = base64.b64encode(table).decode(), invitations.LIFETIME.days
         return self._page(request, "admin_links", _("Invitations"), rows=rows, download=download, days=days)
 

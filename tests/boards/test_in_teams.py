@@ -46,16 +46,16 @@ def test_progress_is_one_card_and_only_a_leads_click_counts(feishu, model, sshd)
     )
     earlier = len(feishu.shown)
     feishu.say("arm-07 相机没图像，查一下")
-    card = eventually(lambda: [shown for shown in feishu.shown if "ROS 2 topic" in shown.text])[0]
-    assert "disk" in card.text and "temperature" in card.text
+    card = eventually(lambda: [shown for shown in feishu.shown if "ROS 2 话题" in shown.text])[0]
+    assert "磁盘" in card.text and "温度" in card.text
     assert len(feishu.shown) == earlier + 1
     question = feishu.wait_for("echo restarted", chat="chen")
     assert (
         "Board: arm-07" in question.text and Approval.objects.get().requester.get_full_name() in question.text
     )
-    feishu.click(question, "Approve", "li")
+    feishu.click(question, "同意", "li")
     assert Approval.objects.get().state == "pending"
-    feishu.click(question, "Approve", "chen")
+    feishu.click(question, "同意", "chen")
     feishu.wait_for("Fixed.")
     assert (sshd.home / "camera-on").read_text() == "restarted\n"
 
@@ -87,6 +87,6 @@ def test_a_job_checks_a_board_unasked_and_a_lead_approves_its_change(feishu, mod
     feishu.say("/jobs run watch")
     question = feishu.wait_for("echo cleaned", chat="chen")
     assert "memory" in model.requests[-1].tool_results[0] and not (sshd.home / "done").exists()
-    feishu.click(question, "Approve", "chen")
+    feishu.click(question, "同意", "chen")
     feishu.wait_for("Cleaned.")
     assert (sshd.home / "done").read_text() == "cleaned\n"

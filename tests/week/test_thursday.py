@@ -149,7 +149,7 @@ def test_stop_ends_the_work_and_its_processes(dingtalk, model):
     model.script(Say(calls=[Call("bash", {"command": sleepers.command})]))
     dingtalk.say("分析全部日志")
     eventually(lambda: sleepers.count() == 3)
-    assert "Stopped" in dingtalk.ask("停止")
+    assert "已停止" in dingtalk.ask("停止")
     eventually(lambda: sleepers.count() == 0)
     idle()
     assert (Turn.objects.get().state, len(model.requests)) == ("cancelled", 1)

@@ -12,7 +12,8 @@ def test_one_chinese_name_in_a_gbk_file(name):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("José, São Paulo, 25°C", "cp1252"), ("名稱,溫度\n馬達,二十", "big5")]
+    ("text", "encoding"),
+    [("Größe: 5", "cp1252"), ("José, São Paulo, 25°C", "cp1252"), ("名稱,溫度\n馬達,二十", "big5")],
 )
 def test_other_encodings_are_not_taken_for_gbk(text, encoding):
     assert decode(text.encode(encoding)) == text

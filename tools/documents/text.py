@@ -11,17 +11,19 @@ PAGE_CHARACTERS = 24_000
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
 _NOT_ASCII = re.compile(rb"[\x00\x80-\xff]")
+_INSIDE_A_WORD = re.compile(rb"[A-Za-z][\x80-\xff]{2}[A-Za-z]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 
 
 def _decoded(data: bytes, errors: str) -> tuple[str, str]:
     """The text, with its byte order mark if it has one, and the encoding."""
     if b"\0" not in data:
-        # These two rarely fit by chance. The detector is slow, and takes a lone Chinese name for Latin letters.
-        for strict, encoding in (("utf-8", "utf-8"), ("gb2312", "gb18030")):
-            with suppress(UnicodeDecodeError):
-                text = data.decode(strict)
-                return text if strict == encoding else data.decode(encoding), encoding
+        with suppress(UnicodeDecodeError):  # asking the detector would make grep 15 times slower
+            return data.decode(), "utf-8"
+        # The detector takes a lone Chinese name for Latin letters. GB2312 fits by chance only inside a word.
+        with suppress(UnicodeDecodeError):
+            if data.decode("gb2312") and not _INSIDE_A_WORD.search(data):
+                return data.decode("gb18030"), "gb18030"
     import chardet
 
     # The detector weighs only the start of its input, and ASCII tells it nothing.

@@ -37,7 +37,9 @@ def schedule(job: Job) -> str:
         rule = f"{said} ({when.cron})"
     else:
         rule = f"cron {when.cron}"
-    return f"{_('%s, only on working days') % rule if when.on_workdays else rule}, {when.zone.key}"
+    if when.on_workdays:
+        rule = _("%s, only on working days") % rule
+    return _("%(rule)s, %(zone)s") % {"rule": rule, "zone": when.zone.key}
 
 
 def _interval(seconds: int) -> str:

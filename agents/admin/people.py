@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.auth.admin import GroupAdmin as DjangoGroupAdmin
 from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.models import Group
+from django.contrib.auth.models import Group, Permission
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +13,7 @@ from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationFo
 
 from agents.api.auth import caller
 from agents.models import Person, Token
-from agents.people import grantable_groups
+from agents.people import ROLES, grantable_groups
 from tools.admin.base import PEOPLE, ModelAdmin, is_superuser
 
 admin.site.unregister(Group)
@@ -48,7 +48,7 @@ class PersonAdmin(UserAdmin[Person], ModelAdmin):
         outranks = is_superuser(request) or obj is None or not (obj.is_staff or obj.is_superuser)
         return outranks and super().has_change_permission(request, obj)
 
-    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+    def formfield_for_manytomany(self, db_field: Any, request: Any = None, **kwargs: Any) -> Any:
         return super().formfield_for_manytomany(
             db_field, request, queryset=grantable_groups(caller(request)), **kwargs
         )
@@ -77,12 +77,26 @@ class PersonAdmin(UserAdmin[Person], ModelAdmin):
         return [str(person) for person in objs], counts, set(), protected
 
 
+def _permission_label(permission: Permission) -> str:
+    """Django stores the names of permissions in English."""
+    usual = {"add": _("Can add"), "change": _("Can change"), "delete": _("Can delete"), "view": _("Can view")}
+    action = permission.codename.removesuffix(f"_{permission.content_type.model}")
+    return f"{permission.content_type} | {usual.get(action) or _(permission.name)}"
+
+
 @admin.register(Group)
 class GroupAdmin(DjangoGroupAdmin, ModelAdmin):
     menu, icon, menu_order = PEOPLE, "group", 20
 
     def get_readonly_fields(self, request: HttpRequest, obj: Group | None = None) -> list[str]:
         return [] if is_superuser(request) else ["permissions"]
+
+    def formfield_for_manytomany(self, db_field: Any, request: Any = None, **kwargs: Any) -> Any:
+        # The libraries' own tables have no page, so their permissions would grant nothing.
+        offered = Permission.objects.filter(ROLES["admin"])
+        field: Any = super().formfield_for_manytomany(db_field, request, queryset=offered, **kwargs)
+        field.label_from_instance = _permission_label
+        return field
 
 
 @admin.register(Token)

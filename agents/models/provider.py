@@ -19,8 +19,8 @@ validate_name = RegexValidator(
 )
 
 
-def preset_choices() -> list[tuple[str, str]]:
-    return [(preset.id, preset.label) for preset in PRESETS.values()]
+def preset_choices() -> list[tuple[str, StrOrPromise]]:
+    return [(preset.id, _(preset.label)) for preset in PRESETS.values()]
 
 
 class Provider(models.Model):

@@ -43,7 +43,8 @@ class Response:
     def error(self, text: str, code: int | str = 0) -> PlatformError:
         """The error that the status implies, for a code that the adapter does not know."""
         kind = Throttled if self.status == 429 else PlatformError if self.status >= 500 else Permanent
-        return kind(f"{text or _('The platform refused the request.')} ({code or self.status})", code)
+        reason = text or _("The platform refused the request.")
+        return kind(f"{reason} ({code or self.status})", code)
 
 
 class Http:

@@ -32,7 +32,8 @@ class Questions:
     def secret(self, label: object, known: str = "") -> str:
         if self.unattended:
             return known
-        return getpass(f"{label} [{_('Enter keeps the known one')}]: " if known else f"{label}: ") or known
+        hint = _("Enter keeps the known one")
+        return getpass(f"{label} [{hint}]: " if known else f"{label}: ") or known
 
     def confirm(self, question: str, default: bool = False) -> bool:
         while not self.unattended:

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from agents.failures import explain
 from agents.gate import audit
 from agents.models import Agent, Person, Provider
+from agents.models.provider import preset_choices
 from agents.wires.presets import PRESETS, Preset
 from agents.wires.types import ModelError
 from bots.connector import requests
@@ -114,7 +115,7 @@ class Wizard:
         self._ask.until_valid(partial(self._add_provider, default), optional=True)
 
     def _add_provider(self, default: str) -> None:
-        labels = {preset.id: preset.label for preset in PRESETS.values()}
+        labels = dict(preset_choices())
         if not (chosen := self._ask.choose(_("Provider"), labels, default)):
             raise ValidationError(_("Choose a provider, or name one with --provider."))
         preset = PRESETS[chosen]

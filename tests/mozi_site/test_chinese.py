@@ -1,3 +1,4 @@
+import ast
 import gettext
 import os
 import re
@@ -42,6 +43,20 @@ def test_every_message_in_the_source_is_translated(fresh, domain, fault):
     assert not found, f"Run `make messages`, and translate these:\n{found}"
 
 
+def test_no_message_hides_in_an_f_string(settings):
+    """Debian 12's xgettext does not look inside them."""
+    hidden = [
+        f"{file}:{call.lineno}"
+        for app in settings.MOZI_APPS
+        for file in (ROOT / app).rglob("*.py")
+        for text in ast.walk(ast.parse(file.read_text()))
+        if isinstance(text, ast.JoinedStr)
+        for call in ast.walk(text)
+        if isinstance(call, ast.Call) and re.match(r"(_|\w*gettext\w*)\(['\"]", ast.unparse(call))
+    ]
+    assert not hidden
+
+
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_the_compiled_catalogue_is_current(fresh, domain):
     assert compiled(ROOT, domain) == compiled(fresh, domain) != {}, "Run `make messages`."
@@ -80,6 +95,8 @@ def test_pages_follow_the_person_and_else_the_browser(site, client, chosen, brow
         "/control": "运行状况",
         "/admin/agents/agent/add/": "提示词",
         "/admin/agents/provider/": "输入以搜索",
+        "/admin/agents/provider/add/": "硅基流动",
+        "/admin/auth/group/add/": "可访问他人的记忆",
     }
     with translation.override("en"):  # a request leaves its language on in this thread
         for path, word in words.items():

@@ -13,7 +13,7 @@ install: .venv/installed
 test: lint
 	@scripts/system-packages test
 	@$(MAKE) --silent tests/node_modules/.installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

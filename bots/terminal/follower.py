@@ -54,6 +54,7 @@ class Follower:
         # A stored step can be read before its live text has arrived. Until its calls are heard of, that text is old.
         self._shown_early: set[str] = set()
         self._heard_early: set[str] = set()
+        self._gap_in: int | None = None  # the turn whose live text has a gap
 
     def expect(self) -> None:
         """Something has been sent, so the conversation counts as busy until the server says otherwise."""
@@ -99,6 +100,10 @@ class Follower:
             if missed and kind != "reset":
                 with suppress(ConnectionError):
                     await socket.send_json({"type": "repeat"})
+            if kind == "reset":
+                self._gap_in = None
+            elif missed or self._gap_in == event["turn"]:  # nothing fits until the step is repeated
+                self._gap_in = event["turn"]
                 return []
             if kind == "reasoning" or self._shown_early or event["turn"] in self._ended:
                 return []
@@ -106,6 +111,7 @@ class Follower:
             self._text = self._text + event["text"] if kind == "delta" else ""
             return [Writing(self._text)]
         if kind == "tool_call":
+            self._gap_in = None
             _pair(event["id"], self._shown_early, self._heard_early)
         elif kind == "decided":
             self.approvals.pop(event["id"], None)

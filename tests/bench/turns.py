@@ -76,6 +76,13 @@ async def tool_call(system, http):
     return {"CPU a turn with one file read (ms)": cpu, "Whole turn with one file read (ms)": whole}
 
 
+async def command(system, http):
+    if system.name != "Mozi":
+        return {}  # the peer has no sandbox by default
+    _cpu, whole = await cpu_per_turn(system, [await system.open(http)], 20, "shell")
+    return {"Whole turn with one sandboxed command (ms)": whole}
+
+
 async def long_history(system, http):
     ask = await system.open(http)
     await cpu_per_turn(system, [ask], 195)
@@ -117,7 +124,7 @@ async def idle(system, http):
     }
 
 
-REPEATED = [one_conversation, fifty_at_once, first_token, tool_call]
+REPEATED = [one_conversation, fifty_at_once, first_token, tool_call, command]
 ONCE = [idle, long_history, crowd, thousand]
 
 

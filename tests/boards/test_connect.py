@@ -88,7 +88,7 @@ def test_connecting_by_address(site, li, model, sshd):
     assert "/admin/boards/board/add/?name=127.0.0.1&host=" in bench.refusal(address)
     assert "server's own terminal" in bench.refusal(f"{address} {key}")
 
-    set_state(bench.chat.id, "local_operator", True)
+    set_state(bench.chat.id, "local_operator", {"host": "here", "folder": ""})
     assert "private key" in bench.refusal(f"{address} --key {sshd.folder}/config")
     confirmation = re.search(r"`(--host-key (\S+))`", bench.refusal(f"{address} {key} --no-verify"))
     assert confirmation[2] in subprocess.check_output(["ssh-keygen", "-lf", sshd.folder / "host"], text=True)

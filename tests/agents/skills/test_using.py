@@ -10,6 +10,7 @@ from agents.skills.manifest import Needs
 from tests.support.emulator import Call, Say
 from tests.support.skills import write_skill
 from tests.support.waiting import eventually
+from tools import runtime
 from tools.workspace.local import LocalWorkspace
 
 SCRIPT = "#!/bin/sh\necho from the script\n"
@@ -132,9 +133,9 @@ def test_needs_are_checked_in_the_sandbox_and_not_on_the_server(site, li, model,
     assert listed(li)["flash"]["eligible"]
 
 
-async def test_another_machine_is_asked_what_it_has(tmp_path):
+def test_another_machine_is_asked_what_it_has(tmp_path):
     needs = Needs(programs=("sh", "x; touch ran"), variables=("LANG", "NOPE"))
-    place = await eligibility.probe(LocalWorkspace(tmp_path), needs)
+    place = runtime.wait_for(eligibility.probe(LocalWorkspace(tmp_path), needs))
     assert place.system == "linux" and not (tmp_path / "ran").exists()
     assert [*map(place.has_program, needs.programs), *map(place.has_variable, needs.variables)] == [
         True,

@@ -25,7 +25,8 @@ PACES = {
     "read": (0, 0),
     "shell": (0, 0),
 }
-CALLS = {"read": ("read_file", '{"path": "notes.txt"}'), "shell": ("bash", '{"command": "true"}')}
+CALLS = {"read": ("read_file", '{"path": "notes/N.txt"}'), "shell": ("bash", '{"command": "true"}')}
+NOTES = 500
 USAGE = {"prompt_tokens": 100, "completion_tokens": 200, "total_tokens": 300}
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
@@ -100,7 +101,9 @@ class Model:
         mark = marks[-1] if marks else "instant"
         if mark in CALLS and request["messages"][-1]["role"] != "tool":
             self.calls += 1
-            function = dict(zip(("name", "arguments"), CALLS[mark], strict=True))
+            name, arguments = CALLS[mark]
+            # Another file each time: nanobot does not read the same one twice.
+            function = {"name": name, "arguments": arguments.replace("N", str(self.calls % NOTES))}
             call = {"index": 0, "id": f"call_{self.calls}", "type": "function", "function": function}
             return writer.write(
                 HEAD + delta({"role": "assistant", "tool_calls": [call]}) + ending("tool_calls")

@@ -9,11 +9,17 @@ import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
+from tests.bench.support.model import NOTES
 from tests.support.process import ROOT, Installation
 from tests.support.waiting import free_port
 
 CACHE = Path(os.environ.get("MOZI_BENCH_CACHE", ROOT / ".bench"))
-NOTES = "motor notes\n" * 50
+
+
+def write_notes(workspace):
+    (workspace / "notes").mkdir(parents=True)
+    for number in range(NOTES):
+        (workspace / f"notes/{number}.txt").write_text("motor notes\n" * 50)
 
 
 def install():
@@ -44,8 +50,7 @@ class Mozi:
         )
         self._headers = self.installation.user().headers
         self.url, self.port = self.installation.url, self.installation.port
-        (workspace := self.installation.home / "workspaces/1").mkdir(parents=True)
-        (workspace / "notes.txt").write_text(NOTES)
+        write_notes(self.installation.home / "workspaces/1")
 
     def start(self):
         self.process = self.installation.start()
@@ -85,8 +90,7 @@ class Nanobot:
                 "websocket": {"enabled": True, "host": "127.0.0.1", "port": self.port, "token": "bench"}
             },
         }
-        (workspace := folder / ".nanobot/workspace").mkdir(parents=True)
-        (workspace / "notes.txt").write_text(NOTES)
+        write_notes(folder / ".nanobot/workspace")
         (folder / ".nanobot/config.json").write_text(json.dumps(config))
 
     def start(self):

@@ -21,7 +21,7 @@ def write(path):
 
 
 def workspace():
-    return workspace_folder(Conversation.objects.first().space_id)
+    return workspace_folder(Conversation.objects.filter(person__username="li").first().space_id)
 
 
 def test_pasted_and_dropped_files_are_sent_and_listed_in_the_panel(li, model, log_in):

@@ -117,14 +117,10 @@ def test_a_log_is_plotted_in_the_senders_own_sandbox_and_the_work_is_steered(din
     dingtalk.ask("", file=("王的工资.csv", b"a,b\n"), sender="wang")
     dingtalk.ask("", file=("电机日志.csv", LOG))
     idle()
+    every_csv = f"find /workspace /tmp /home {home} -name '*.csv' -not -path '*/site-packages/*'"
     look = [
         Call("read_file", {"path": "attachments/电机日志.csv"}),
-        Call(
-            "bash",
-            {
-                "command": f"find /workspace /tmp /home {home} -name '*.csv' -not -path '*/site-packages/*' 2>/dev/null; true"
-            },
-        ),
+        Call("bash", {"command": f"{every_csv} 2>/dev/null; true"}),
     ]
     model.script(Say(calls=look), *plot("温度 > 0"), Say("画好了"))
     dingtalk.say("画出电机温度")

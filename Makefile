@@ -13,12 +13,13 @@ install: .venv/installed
 test: lint
 	@scripts/system-packages test
 	@$(MAKE) --silent tests/node_modules/.installed
+	@$(BIN)/python -m compileall -q mozi_site scheduling bots memory boards agents tools
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/python -m mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 

@@ -87,6 +87,6 @@ def test_a_job_checks_a_board_unasked_and_a_lead_approves_its_change(feishu, mod
     feishu.say("/jobs run watch")
     question = feishu.wait_for("echo cleaned", chat="chen")
     assert "memory" in model.requests[-1].tool_results[0] and not (sshd.home / "done").exists()
-    feishu.click(question, "同意", "chen")
+    feishu.click(question, "Approve", "chen")
     feishu.wait_for("Cleaned.")
     assert (sshd.home / "done").read_text() == "cleaned\n"

@@ -216,7 +216,7 @@ def test_a_working_day_report_from_request_to_resend(installation, model, page):
 
         feishu.failures.append("gone")
         model.script(Say("第二天的结果"))
-        bring_forward(1, 0)
+        bring_forward(1, 1)  # never the second of the first run, which would count as the same run
         feishu.wait_for("/jobs resend 1", chat="zhao")
         outcomes = "SELECT r.state, d.state FROM scheduling_run r JOIN bots_delivery d USING (message_id) ORDER BY r.id"
         assert sql(installation, outcomes) == [("generated", "delivered"), ("generated", "failed")]

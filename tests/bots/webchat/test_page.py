@@ -92,6 +92,7 @@ def test_a_message_whose_receipt_is_lost_is_stored_once(li, page, log_in):
     say(page, "once")
     eventually(lambda: page.wait_for_timeout(50) or len(tries) == 2)
     expect(answers(page)).to_have_count(1)
+    page.unroute_all(behavior="wait")
     assert tries[0] == tries[1]
     assert chat.texts("user") == ["once"]
 

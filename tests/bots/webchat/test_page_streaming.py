@@ -105,6 +105,9 @@ def test_the_page_catches_up_mid_answer(model, hold, page, open_chat, fault):
     say(open_chat(), "hi")
     expect(page.locator(".live .prose")).to_have_text(HALF)
     assert faults
+    hold.set()
+    expect(answers(page)).to_have_text([WHOLE])
+    page.goto("about:blank")  # closing the browser can hang while it relays a socket
 
 
 def test_the_answer_arrives_even_if_the_socket_says_nothing(model, page, open_chat):

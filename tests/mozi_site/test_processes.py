@@ -1,13 +1,16 @@
 """Real `mozi start` processes, killed and started again."""
 
 import signal
+import subprocess
+import sys
 import threading
 
 import httpx2
 import pytest
 
 from tests.support.emulator import Call, Say
-from tests.support.waiting import eventually
+from tests.support.process import ROOT
+from tests.support.waiting import eventually, is_listening
 
 LONG = " ".join(f"word{n}" for n in range(60))
 
@@ -162,3 +165,18 @@ def test_a_providers_variable_seeds_an_empty_installation_only(installation):
     installation.kill()
     installation.environment["MOZI_SECRET_KEY"] = "another key"
     assert "encrypted with another key" in installation.run("start", check=False).stderr
+
+
+def test_plain_celery_and_daphne(cluster, model):
+    cluster.configure(model)
+    li = cluster.user()
+    daphne = ["daphne", "-b", "127.0.0.1", "-p", str(cluster.port), "mozi_site.asgi:application"]
+    for command in (["celery", "-A", "mozi_site", "worker"], daphne):
+        output = cluster.folder / f"{command[0]}.out"
+        with output.open("w") as file:
+            options = {"env": cluster.environment, "cwd": ROOT, "stdout": file, "stderr": file}
+            cluster.processes.append(subprocess.Popen([sys.executable, "-m", *command], **options))
+        cluster.processes[-1].output = output
+    eventually(lambda: is_listening(cluster.port))
+    assert "hello" in li.chat().ask("hello")
+    assert cluster.kill(cluster.processes[0], signal.SIGTERM) == 0

@@ -4,7 +4,7 @@ import io
 import logging
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import paramiko
@@ -29,8 +29,10 @@ class Connection(paramiko.Transport):
     jump: "Connection | None" = None
 
     def close(self) -> None:
-        super().close()
-        self.sock.close()
+        # Behind a jump host the socket is a channel, whose closing is a write that can fail.
+        for end in (super().close, self.sock.close):
+            with suppress(*FAILURES):
+                end()
         if self.jump:
             self.jump.close()
 

@@ -11,7 +11,7 @@ import pytest
 
 from agents.models import AuditEvent
 from boards.models import Board
-from boards.ssh import files, pool, process
+from boards.ssh import files, login, pool, process
 from boards.ssh.pool import link_to
 from boards.ssh.target import LinkDropped, LinkError
 from tests.boards.helpers import add_board
@@ -114,6 +114,16 @@ async def test_a_fleet_behind_one_jump_host_stays_under_its_limit_on_logins(sshd
             replace(target, name=f"b{n}", jump=replace(jump, name=f"b{n} (jump host)")) for n in range(24)
         ]
         assert await asyncio.gather(*(say(board, "echo up") for board in fleet)) == ["up"] * len(fleet)
+
+
+def test_a_connection_closes_when_its_jump_host_can_no_longer_be_written_to(sshd, target, tmp_path):
+    with Sshd(tmp_path / "jump") as gateway:
+        connection = login.log_in(replace(target, jump=Board(**gateway.entry("gateway")).target), 30)
+        connection.jump.packetizer._Packetizer__socket = unwritable = socket.socket()
+        unwritable.close()
+        connection.close()
+        assert not connection.is_active()
+        assert not connection.jump.is_active()
 
 
 async def test_connections_are_reused_added_and_closed_when_idle(sshd, target, monkeypatch):

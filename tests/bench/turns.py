@@ -72,13 +72,15 @@ async def first_token(system, http):
 
 
 async def tool_call(system, http):
+    if system.name == "AstrBot":
+        return {}  # it has no file tools by default
     cpu, whole = await cpu_per_turn(system, [await system.open(http)], 20, "read")
     return {"CPU a turn with one file read (ms)": cpu, "Whole turn with one file read (ms)": whole}
 
 
 async def command(system, http):
     if system.name != "Mozi":
-        return {}  # the peer has no sandbox by default
+        return {}  # the peers have no sandbox by default
     _cpu, whole = await cpu_per_turn(system, [await system.open(http)], 20, "shell")
     return {"Whole turn with one sandboxed command (ms)": whole}
 

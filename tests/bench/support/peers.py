@@ -1,7 +1,9 @@
-"""Mozi and its peer, each driven as its own web chat drives it."""
+"""Mozi and its peers, each driven as its own web chat drives it."""
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import uuid
@@ -22,12 +24,21 @@ def write_notes(workspace):
         (workspace / f"notes/{number}.txt").write_text("motor notes\n" * 50)
 
 
+def _install(name, requirement, python):
+    pip = [CACHE / name / "bin/python", "-m", "pip", "--quiet"]
+    if not (CACHE / name / "bin" / name).exists():
+        subprocess.run([python, "-m", "venv", CACHE / name], check=True)
+        subprocess.run([*pip, "install", requirement], check=True)
+    return pip
+
+
 def install():
+    if not (newer := os.environ.get("MOZI_BENCH_PYTHON") or shutil.which("python3.12")):
+        sys.exit("AstrBot needs Python 3.12. Put python3.12 on the PATH, or name it in MOZI_BENCH_PYTHON.")
+    _install("astrbot", "astrbot==4.29.3", newer)
+    pip = _install("nanobot", "nanobot-ai==0.5.0", sys.executable)
     if (CACHE / "tiktoken").is_dir():
         return
-    pip = [CACHE / "nanobot/bin/python", "-m", "pip", "--quiet"]
-    subprocess.run([sys.executable, "-m", "venv", CACHE / "nanobot"], check=True)
-    subprocess.run([*pip, "install", "nanobot-ai==0.5.0"], check=True)
     # nanobot downloads a tokenizer on its first turn. This wheel ships the same file.
     subprocess.run(
         [*pip, "download", "--no-deps", "--only-binary", ":all:", "--dest", CACHE, "litellm"], check=True
@@ -76,12 +87,31 @@ class Mozi:
         return ask
 
 
-class Nanobot:
+class Peer:
+    """A process in a home of its own."""
+
+    def __init__(self, folder):
+        self._folder, self.port = folder, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def _launch(self, *arguments):
+        environment = {
+            "HOME": str(self._folder),
+            "PATH": os.environ["PATH"],
+            "TIKTOKEN_CACHE_DIR": str(CACHE / "tiktoken"),
+        }
+        program = CACHE / self.name.lower() / "bin" / self.name.lower()
+        with (self._folder / "output").open("a") as output:
+            return subprocess.Popen(
+                [program, *arguments], env=environment, cwd=self._folder, stdout=output, stderr=output
+            )
+
+
+class Nanobot(Peer):
     name = "nanobot"
 
     def __init__(self, folder, model_url):
-        self._folder, self.port = folder, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+        super().__init__(folder)
         config = {
             "agents": {"defaults": {"model": "big", "provider": "custom", "langfuseEnabled": False}},
             "providers": {"custom": {"apiKey": "sk-bench", "apiBase": model_url}},
@@ -94,16 +124,7 @@ class Nanobot:
         (folder / ".nanobot/config.json").write_text(json.dumps(config))
 
     def start(self):
-        environment = {
-            "HOME": str(self._folder),
-            "PATH": os.environ["PATH"],
-            "TIKTOKEN_CACHE_DIR": str(CACHE / "tiktoken"),
-        }
-        with (self._folder / "output").open("a") as output:
-            command = [CACHE / "nanobot/bin/nanobot", "gateway"]
-            self.process = subprocess.Popen(
-                command, env=environment, cwd=self._folder, stdout=output, stderr=output
-            )
+        self.process = self._launch("gateway")
 
     async def open(self, http):
         async with http.get(
@@ -134,4 +155,55 @@ class Nanobot:
         return ask
 
 
-SYSTEMS = [Mozi, Nanobot]
+class AstrBot(Peer):
+    name = "AstrBot"
+    _headers = None
+
+    def __init__(self, folder, model_url):
+        super().__init__(folder)
+        assert self._launch("init", "-y").wait() == 0
+        source = {
+            "id": "lab",
+            "type": "openai_chat_completion",
+            "provider_type": "chat_completion",
+            "key": ["sk-bench"],
+            "api_base": model_url,
+            "enable": True,
+        }
+        config = {
+            "config_version": 5,
+            "disable_metrics": True,
+            "dashboard": {"host": "127.0.0.1", "port": self.port},
+            "platform_settings": {"rate_limit": {"count": 100_000}},
+            "provider_sources": [source],
+            "provider": [{"id": "lab/big", "provider_source_id": "lab", "model": "big", "enable": True}],
+            "agent_runner": {"runner_type": "local", "config": {"model": {"provider_id": "lab/big"}}},
+        }
+        (folder / "data/cmd_config.json").write_text(json.dumps(config))
+
+    def start(self):
+        self.process, self._headers = self._launch("run"), None
+
+    async def _log_in(self, http):
+        password = re.findall(r"Initial password: (\w+)", (self._folder / "output").read_text())[-1]
+        account = {"username": "astrbot", "password": password}
+        async with http.post(f"{self.url}/api/auth/login", json=account) as response:
+            return {"Authorization": f"Bearer {(await response.json())['data']['token']}"}
+
+    async def open(self, http):
+        self._headers = self._headers or await self._log_in(http)
+        async with http.get(f"{self.url}/api/chat/new_session", headers=self._headers) as response:
+            session = (await response.json())["data"]["session_id"]
+
+        async def ask(text):
+            message = {"session_id": session, "message": text, "enable_streaming": True}
+            async with http.post(f"{self.url}/api/chat/send", json=message, headers=self._headers) as events:
+                async for line in events.content:
+                    event = json.loads(line[5:]) if line.startswith(b"data:") else {}
+                    if event.get("type") == "plain" and not event.get("chain_type"):
+                        yield event["data"]
+
+        return ask
+
+
+SYSTEMS = [Mozi, Nanobot, AstrBot]

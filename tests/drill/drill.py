@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import httpx2
+import psutil
 
 from tests.drill import checks
 from tests.drill.faults import Faults
@@ -93,7 +94,7 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
         deadline, found = time.monotonic() + settle_seconds, ["the server did not answer"]
         while found and time.monotonic() < deadline:
             time.sleep(1)
-            with suppress(httpx2.HTTPError):
+            with suppress(httpx2.HTTPError, psutil.NoSuchProcess):  # a command may end while it is counted
                 found = problems()
         ran = {
             "messages": load.acknowledged,

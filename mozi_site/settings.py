@@ -1,5 +1,6 @@
 """Settings. Only what is needed to reach the database comes from the environment; the rest is in it."""
 
+import sys
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -103,6 +104,8 @@ if database["ENGINE"].endswith("sqlite3"):
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
     DATABASE_THREADS = 1
+    # Unfold imports these if it can, and with them 9 MB of PostgreSQL's driver.
+    sys.modules.setdefault("django.contrib.postgres.fields", None)  # type: ignore[arg-type]
 else:
     database.setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 8}
     # A frozen process must lose its row locks as it loses its lease, or nobody could take its turns over.

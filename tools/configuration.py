@@ -1,26 +1,46 @@
 """Caches that last until an admin changes something, in this process or any other."""
 
 import functools
+import threading
 import uuid
 from collections.abc import Callable, Hashable
 from typing import Any, ParamSpec, TypeVar
 
 from django.apps import apps
-from django.db import connection, models
+from django.db import models
 from django.db.models import signals
+
+from tools import rows
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
+class _Moment(threading.local):
+    """Inside one `db()` call the stamp is read once."""
+
+    open = False
+    stamp: str | None = None
+
+    def __enter__(self) -> None:
+        self.open, self.stamp = True, None
+
+    def __exit__(self, *_exception: object) -> None:
+        self.open = False
+
+
+one_moment = _Moment()
+
+
 def stamp() -> str:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT value FROM tools_configurationstamp")
-        row = cursor.fetchone()
-    return row[0] if row else ""
+    if not one_moment.open or one_moment.stamp is None:
+        found = rows.execute("SELECT value FROM tools_configurationstamp")
+        one_moment.stamp = found[0][0] if found else ""
+    return one_moment.stamp
 
 
 def changed() -> None:
+    one_moment.open = False
     model = apps.get_model("tools.ConfigurationStamp")  # by name: this app's models import this module
     model.objects.bulk_create(
         [model(pk=1, value=uuid.uuid4().hex)],

@@ -5,10 +5,13 @@ conversions from the model. They send no signals. Everything that is not on that
 """
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.models.base import ModelState
 
 M = TypeVar("M", bound=models.Model)
 
@@ -17,6 +20,20 @@ def execute(sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, [value.hex if isinstance(value, UUID) else value for value in parameters])
         return cursor.fetchall() if cursor.description else []
+
+
+@contextmanager
+def synced_later() -> Iterator[None]:
+    """On SQLite, commit without waiting for the disk. That survives a crash, and the next commit syncs it."""
+    connection = connections[DEFAULT_DB_ALIAS]
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    execute("PRAGMA synchronous=NORMAL")
+    try:
+        yield
+    finally:
+        execute("PRAGMA synchronous=FULL")
 
 
 class Select(Generic[M]):
@@ -41,9 +58,14 @@ class Select(Generic[M]):
 
     def __call__(self, *parameters: Any) -> list[M]:
         sql, names, convert = self._compiled
-        return [
-            self._model.from_db(DEFAULT_DB_ALIAS, names, row) for row in convert(execute(sql, *parameters))
-        ]
+        return [self._instance(names, values) for values in convert(execute(sql, *parameters))]
+
+    def _instance(self, names: list[str], values: Any) -> M:
+        """As unpickling makes one, which is a tenth of the work of `Model.__init__`."""
+        row = self._model.__new__(self._model)
+        vars(row).update(zip(names, values, strict=True), _state=ModelState())
+        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+        return row
 
     def first(self, *parameters: Any) -> M | None:
         return next(iter(self(*parameters)), None)

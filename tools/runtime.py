@@ -15,6 +15,8 @@ from django.conf import settings
 from django.db import connection
 from django.utils import translation
 
+from tools import configuration
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -98,7 +100,8 @@ async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         if translation.get_language() != language:
             translation.activate(language)
         try:
-            return function(*args, **kwargs)
+            with configuration.one_moment:
+                return function(*args, **kwargs)
         finally:
             release_connection()
 

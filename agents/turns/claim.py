@@ -53,7 +53,8 @@ def take(turn_id: int) -> tuple[Conversation, Turn] | None:
     )
     if not queued:
         return None
-    with transaction.atomic(savepoint=False):
+    # A claim that a power cut undoes leaves the turn queued, which is where recovery would put it.
+    with rows.synced_later(), transaction.atomic(savepoint=False):
         conversation = lock(queued[0][0])
         turn = active_turn(queued[0][0])
         if not (conversation and turn) or (turn.pk, turn.state) != (turn_id, State.QUEUED):

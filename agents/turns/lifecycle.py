@@ -29,6 +29,14 @@ State = Turn.State
 RUN_TURN = "agents.run_turn"
 CHAT, SCHEDULED = "chat", "scheduled"
 MAX_CRASHES = 5
+# Workers declare the queues, and the sweep makes up for a lost message.
+_BARE_MESSAGE: dict[str, Any] = {
+    "ignore_result": True,
+    "retry": False,
+    "declare": [],
+    "argsrepr": "",
+    "kwargsrepr": "",
+}
 _WAITING = rows.Select(Message, "conversation_id = %s AND position IS NULL")
 OUTCOME_UNKNOWN = (
     "Outcome unknown: this call was interrupted after it had started. It may or may not have taken effect. "
@@ -65,9 +73,7 @@ def _queue(conversation: Conversation, options: Options | None = None) -> Turn:
 def _wake_worker(turn: Turn) -> None:
     def send() -> None:
         try:
-            current_app.send_task(
-                RUN_TURN, [turn.pk, turn.queue], queue=turn.queue, ignore_result=True, retry=False
-            )
+            current_app.send_task(RUN_TURN, [turn.pk, turn.queue], queue=turn.queue, **_BARE_MESSAGE)
         except OperationalError as error:
             log.warning("The broker is down, so turn %d waits for the sweep: %s", turn.pk, error)
 

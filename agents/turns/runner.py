@@ -44,7 +44,7 @@ class Runner:
     def __init__(self) -> None:
         self._slots: dict[int, Slot] = {}
         self._last_served: dict[int, int] = {}
-        self._open = False
+        self._open = self._warm = False
         self._queues: list[str] = []
         self._backlog: set[str] = set()  # queues whose turns are waiting for a slot
         self._sweep_now = asyncio.Event()
@@ -75,10 +75,15 @@ class Runner:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._keep_listening())
                 group.create_task(self._keep_sweeping())
-                runtime.spawn(self._warm_up())
         finally:
             self._open = False
             await self._drain()
+
+    def expect_turns(self) -> None:
+        """Someone has opened a chat, so the models' SDKs are loaded while they type."""
+        if self._open and not self._warm:
+            self._warm = True
+            runtime.spawn(self._warm_up())
 
     async def _warm_up(self) -> None:
         await client.warm_up(

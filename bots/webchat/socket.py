@@ -24,6 +24,7 @@ from agents.errors import Refused
 from agents.gate import approvals
 from agents.models import Approval, Conversation, Person, Token, Turn
 from agents.turns import lifecycle
+from agents.turns.runner import runner
 from bots.webchat import access
 from bots.webchat.schemas import MessageIn, MessageOut
 from tools import rows
@@ -58,6 +59,11 @@ def _in_progress(conversation_id: Any) -> tuple[int | None, list[dict[str, objec
     ]
 
 
+def _mark_read(conversation: Conversation) -> None:
+    with rows.synced_later():
+        rows.update(conversation, unread=False)
+
+
 class ConversationSocket(AsyncWebsocketConsumer):
     async def dispatch(self, message: dict[str, Any]) -> None:
         # The base class visits a thread on every message to close connections; ours are on the database threads.
@@ -86,6 +92,7 @@ class ConversationSocket(AsyncWebsocketConsumer):
         )
         self.groups = [live.conversation_group(conversation.pk), live.person_group(conversation.person_id)]
         await super().websocket_connect(message)
+        runner.expect_turns()
         await self._catch_up()
 
     async def _catch_up(self) -> None:
@@ -122,7 +129,7 @@ class ConversationSocket(AsyncWebsocketConsumer):
                 if frame.get("receipt"):
                     await self._send({"type": "receipt", "message": MessageOut.of(stored).model_dump()})
             case {"type": "read"}:
-                await db(rows.update, self.conversation, unread=False)
+                await db(_mark_read, self.conversation)
             case {"type": "stop"}:
                 await db(lifecycle.stop, self.conversation_id)
             case {"type": "repeat"}:

@@ -1,15 +1,15 @@
+import asyncio
 import time
 from contextlib import suppress
 from typing import Any
 
-from channels.exceptions import ChannelFull
 from channels.layers import InMemoryChannelLayer
 
 CLEAN_SECONDS = 30
 
 
 class LocalChannelLayer(InMemoryChannelLayer):
-    """The in-memory layer, without a scan of every channel and a task per listener on each send."""
+    """The in-memory layer, without a scan of every channel, or a task and a copy per listener, on each send."""
 
     _next_clean = 0.0
 
@@ -22,6 +22,9 @@ class LocalChannelLayer(InMemoryChannelLayer):
             super()._clean_expired()
 
     async def group_send(self, group: str, message: dict[str, Any]) -> None:
-        for channel in tuple(self.groups.get(group, ())):
-            with suppress(ChannelFull):
-                await self.send(channel, message)
+        """Listeners share the one message, so they must not change it."""
+        for channel in self.groups.get(group, ()):
+            if channel not in self.channels:
+                self.channels[channel] = asyncio.Queue(self.capacity)
+            with suppress(asyncio.QueueFull):
+                self.channels[channel].put_nowait((time.time() + self.expiry, message))

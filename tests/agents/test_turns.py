@@ -237,21 +237,6 @@ def test_sampling_is_sent_only_when_set_and_holds_from_the_next_turn(site, li, m
     assert (after["temperature"], after["max_tokens"], after["reasoning_effort"]) == (0.5, 99, "low")
 
 
-def test_requests_start_alike_for_everyone_and_only_grow(site, li, model):
-    chat = li.chat()
-    chat.ask("one")
-    chat.ask("two")
-    site.user("wang", time_zone="Asia/Shanghai").chat().ask("three")
-    first, second, other = (request.body for request in model.requests)
-    assert second["messages"][: len(first["messages"])] == first["messages"]
-    assert (other["messages"][0], other["tools"]) == (first["messages"][0], first["tools"])
-
-
-def test_the_request_for_hi_is_under_8_kb(li, model):
-    li.chat().ask("hi")
-    assert len(model.requests[0].raw) < 8000
-
-
 def test_the_sweep_finds_a_turn_whose_wake_up_was_lost(li, monkeypatch):
     monkeypatch.setattr(lifecycle, "_wake_worker", lambda turn: None)
     assert "hi" in li.chat().ask("hi")

@@ -93,7 +93,7 @@ async def long_history(system, http):
 
 async def crowd(system, http, count=200, seconds=4.5):
     conversations = [await system.open(http) for _ in range(count)]
-    added, peak = [], 0
+    added, peak, before = [], 0, cpu_seconds(system)
 
     async def arrive(number, ask):
         await asyncio.sleep(number * seconds / count)
@@ -109,6 +109,7 @@ async def crowd(system, http, count=200, seconds=4.5):
         f"{name}: completed": len(added),
         f"{name}: added to the first token, p95 (ms)": quantiles(added, n=20)[-1],
         f"{name}: peak memory (MB)": peak,
+        f"{name}: CPU a turn (ms)": (cpu_seconds(system) - before) * 1000 / count,
     }
 
 
@@ -122,7 +123,7 @@ async def idle(system, http):
     await asyncio.sleep(10)
     return {
         "Idle CPU (% of a core)": (cpu_seconds(system) - before) * 10,
-        "Idle memory (MB)": megabytes(system),
+        "Idle memory after a turn (MB)": megabytes(system),
     }
 
 
@@ -138,9 +139,12 @@ async def running(system, model_url, figures):
     try:
         eventually(lambda: is_listening(system.port), 120)
         figures.setdefault("Start to ready (s)", []).append(time.perf_counter() - start)
+        await asyncio.sleep(2)
+        figures.setdefault("Idle memory after the start (MB)", []).append(megabytes(system))
         async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
             await http.get(f"{model_url}/size")
-            await turn(await system.open(http), "instant")
+            _first, whole = await turn(await system.open(http), "instant")
+            figures.setdefault("First turn after the start (ms)", []).append(whole)
             size = (await (await http.get(f"{model_url}/size")).json())["size"]
             figures.setdefault("Request for “hi” (bytes)", [size])
             yield http

@@ -1,6 +1,8 @@
 """The `mozi` command, which is also manage.py. Its own help and version load no Django."""
 
 import ast
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,4 +42,5 @@ def main() -> None:
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mozi_site.settings")
             from django.core.management import execute_from_command_line
 
+            atexit.register(gc.freeze)  # or Python spends 0.2 s collecting what is about to go anyway
             execute_from_command_line(["mozi", *arguments])

@@ -10,7 +10,8 @@ from tests.support import services
 from tests.support.emulator import ModelEmulator
 from tests.support.factories import PASSWORD
 from tests.support.process import Installation
-from tests.support.site import Site, serve
+from tests.support.site import Site, fall_silent, serve
+from tools import runtime
 from tools.hooks import manager
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -18,8 +19,13 @@ hypothesis_settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def site_url():
+def web_server():
     return serve()
+
+
+@pytest.fixture(scope="session")
+def site_url(web_server):
+    return f"http://127.0.0.1:{web_server.listening_addresses[0][1]}"
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +41,7 @@ def model():
 
 
 @pytest.fixture
-def site(transactional_db, site_url, model, home):
+def site(transactional_db, web_server, site_url, model, home):
     """A running Mozi with every role's services. Beat does not run: call a periodic task yourself."""
     running, node = Site(site_url, model), Node(ROLES)
     node.start()
@@ -43,6 +49,7 @@ def site(transactional_db, site_url, model, home):
     for user in running.users:
         user.closing.close()
     node.stop()
+    runtime.wait_for(fall_silent(web_server))
 
 
 @pytest.fixture
@@ -100,8 +107,10 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, request):
     """A page that fails its test if a script throws."""
+    if "site" in request.fixturenames:
+        request.getfixturevalue("site")  # first, so that it outlasts the page
     context, errors = browser.new_context(locale="en-US"), []
     context.set_default_timeout(30_000)
     context.on("weberror", lambda error: errors.append(error.error))

@@ -1,16 +1,29 @@
 """An installation whose servers are real processes, which a test can kill."""
 
+import functools
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from tests.support.client import User
 from tests.support.waiting import eventually, free_port
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+@functools.cache
+def _empty_database():
+    """Migrating takes seconds, so it is done once."""
+    with tempfile.TemporaryDirectory() as folder:
+        (first := Installation(Path(folder))).run("migrate")
+        with closing(sqlite3.connect(first.home / "mozi.sqlite3")) as database:
+            return database.serialize()
 
 
 class Installation:
@@ -40,6 +53,10 @@ class Installation:
 
     def configure(self, model, agent=None, **sections):
         """The bot and agent `mozi` on the emulated model, and the person `li`."""
+        if not self.home.exists() and not self.environment.get("DATABASE_URL"):
+            self.home.mkdir(mode=0o700)
+            (self.home / "mozi.sqlite3").touch(mode=0o600)
+            (self.home / "mozi.sqlite3").write_bytes(_empty_database())
         provider = {
             "name": "lab",
             "preset": "custom-openai",

@@ -4,6 +4,7 @@ import asyncio
 import threading
 
 import uvloop
+from django.conf import settings
 
 from agents.models import Token
 from mozi_site.server.process import start_worker
@@ -13,7 +14,7 @@ from tools import runtime
 
 
 def serve():
-    """Start Daphne and the worker for the rest of the session, and return the address."""
+    """Start Daphne and the worker for the rest of the session."""
     policy = asyncio.get_event_loop_policy()
     asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
     from mozi_site.server.web import WebServer
@@ -25,7 +26,20 @@ def serve():
     threading.Thread(target=web.run, daemon=True).start()
     assert ready.wait(30)
     start_worker()
-    return f"http://127.0.0.1:{web.listening_addresses[0][1]}"
+    return web
+
+
+async def fall_silent(web):
+    """End what a test has left in flight, or it would write while the tables are emptied."""
+    for protocol in list(web.connections):
+        if hasattr(protocol, "dropConnection"):  # a socket; requests are left to finish
+            protocol.dropConnection(abort=True)
+    for task in runtime._background:
+        task.cancel()
+    requests = [details.get("application_instance") for details in web.connections.values()]
+    if unfinished := [task for task in (*requests, *runtime._background) if task]:
+        await asyncio.wait(unfinished, timeout=5)
+    await asyncio.gather(*(runtime.db(int) for _ in range(settings.DATABASE_THREADS)))
 
 
 class Site:

@@ -1,6 +1,8 @@
+import asyncio
 import logging
 from typing import Any
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
 from tools.apply import Section
@@ -10,7 +12,7 @@ from tools.builtin.browser.chromium import chromium
 from tools.builtin.browser.tool import browser
 from tools.hooks import Service, hook
 from tools.net import sections
-from tools.sandbox.bubblewrap import sandbox_problem
+from tools.sandbox.bubblewrap import end_orphans, sandbox_problem
 from tools.status import Status
 
 
@@ -27,7 +29,11 @@ def tools() -> list[Tool]:
 
 @hook
 def services(role: str) -> list[Service]:
-    return [chromium.serve] if role == "worker" else []
+    return [chromium.serve, _end_orphans] if role == "worker" else []
+
+
+async def _end_orphans() -> None:
+    await asyncio.to_thread(end_orphans, settings.MOZI_HOME)
 
 
 @hook

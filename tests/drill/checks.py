@@ -20,8 +20,8 @@ def conversation(name, sent, shown):
     if strangers := set(answers) - set(sent):
         yield f"{name}: got the answers to {strangers}"
     # A later answer covers the requests whose turns failed, so only the last ones can be left with a failure.
-    last_answer = max((index for index, text in enumerate(shown) if answered_in(text)), default=-1)
-    failed = any(map(FAILURE.search, shown[last_answer + 1 :]))
+    exchanged = [index for index, text in enumerate(shown) if answered_in(text) or REQUEST.fullmatch(text)]
+    failed = any(map(FAILURE.search, shown[max(exchanged, default=-1) + 1 :]))
     if lost := [n for n in sent if n not in answers and not (failed and n > max(answers, default=0))]:
         yield f"{name}: neither an answer nor a failure for {lost}; it ends with {shown[-2:]}"
 
@@ -32,7 +32,7 @@ def messages(load):
         if [int(REQUEST.search(m["text"])[2]) for m in stored if m["role"] == "user"] != sent:
             yield f"{chat.id}: the stored messages are not the acknowledged ones"
         yield from conversation(
-            chat.id, sent, [m["text"] for m in stored if m["role"] in ("assistant", "notice")]
+            chat.id, sent, [m["text"] for m in stored if m["role"] in ("user", "assistant", "notice")]
         )
     for name, sent in load.on_platform.items():
         yield from conversation(name, sent, load.platform.texts(name))
@@ -43,9 +43,12 @@ def effects(home):
     return Counter(line for path in home.glob("workspaces/*/effects") for line in path.read_text().split())
 
 
-def side_effects(home):
-    if repeated := [number for number, count in effects(home).items() if count > 1]:
+def side_effects(home, succeeded):
+    ran = effects(home)
+    if repeated := [number for number, count in ran.items() if count > 1]:
         yield f"commands that ran twice: {repeated}"
+    if missing := succeeded - set(ran):
+        yield f"commands that were reported as done, and never ran: {missing}"
 
 
 def jobs(load):
@@ -56,8 +59,8 @@ def jobs(load):
             yield f"job {number}: runs {states}, delivered {delivered[number]} times"
 
 
-def leaks(figures, processes, postgres):
-    if active := sum(value for name, value in figures.items() if name.startswith("mozi_active_turns")):
+def leaks(figures, processes, postgres, platform, home):
+    if active := sum(figures[f'mozi_active_turns{{state="{s}"}}'] for s in ("queued", "running", "waiting")):
         yield f"{active} turns have not ended"
     leases = sum(value for name, value in figures.items() if name.startswith("mozi_processes"))
     if leases != (len(processes) if postgres else 4):
@@ -65,9 +68,11 @@ def leaks(figures, processes, postgres):
     for process in processes:
         if process.poll() is not None:
             yield f"a process ended by itself: {process.output.read_text()[-500:]}"
-        elif left := [
-            child for child in psutil.Process(process.pid).children(True) if child.name() == "bwrap"
-        ]:
-            yield f"commands still running: {left}"
+    # Of the whole machine: what a killed server leaves is nobody's child.
+    sandboxes = [p for p in psutil.process_iter(["name", "cmdline"]) if p.info["name"] == "bwrap"]
+    if left := [p.pid for p in sandboxes if f"{home}/" in " ".join(p.info["cmdline"] or ())]:
+        yield f"commands still running: {left}"
+    if len(platform.sockets) != 1:
+        yield f"{len(platform.sockets)} connections to the platform"
     if postgres and postgres.connections() > 8 * len(processes):
         yield f"{postgres.connections()} database connections"

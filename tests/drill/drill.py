@@ -87,7 +87,9 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
         def problems():
             lines = insist(lambda: user.http.get("/metrics")).text.splitlines()
             figures = {line.rpartition(" ")[0]: float(line.split()[-1]) for line in lines if line[0] != "#"}
-            if waiting := list(checks.leaks(figures, breaker.processes, postgres)):
+            if waiting := list(
+                checks.leaks(figures, breaker.processes, postgres, platform, installation.home)
+            ):
                 return waiting
             return [*checks.messages(load), *checks.jobs(load)]
 
@@ -96,9 +98,12 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
             time.sleep(1)
             with suppress(httpx2.HTTPError, psutil.NoSuchProcess):  # a command may end while it is counted
                 found = problems()
+        assert script.succeeded, "no command succeeded, so nothing was checked"
         ran = {
             "messages": load.acknowledged,
             "commands": len(checks.effects(installation.home)),
+            "approvals": load.approved,
+            "subagents": len(script.delegated),
             "jobs": len(load.jobs),
         }
-        return [*found, *checks.side_effects(installation.home)], {**ran, **made}
+        return [*found, *checks.side_effects(installation.home, script.succeeded)], {**ran, **made}

@@ -3,10 +3,12 @@
 import signal
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 
 CLUSTER = ["web", "worker", "worker", "beat", "connector"]
 PAST_THE_LEASE_SECONDS = 14
+WEIGHTS = Counter(kill=6, freeze=2, flush_redis=1, restart_redis=1, restart_postgres=1, spoil=6, drop=3)
 
 
 class Faults:
@@ -21,22 +23,13 @@ class Faults:
         self._roles = [("--role", role) for role in CLUSTER] if redis else [()]
         self.processes = [installation.start(*role) for role in self._roles]
         self._thaws = []
+        self._untried = chance.sample(list(WEIGHTS), len(WEIGHTS))  # so that a short drill meets each
 
     def choose(self, only_kills):
         if only_kills:
             return self.kill
-        return self._chance.choices(
-            [
-                self.kill,
-                self.freeze,
-                self.flush_redis,
-                self.restart_redis,
-                self.restart_postgres,
-                self.spoil,
-                self.drop,
-            ],
-            [6, 2, 1, 1, 1, 6, 3],
-        )[0]
+        name = self._untried.pop() if self._untried else self._chance.choice(list(WEIGHTS.elements()))
+        return getattr(self, name)
 
     def effects(self):
         return sum(path.stat().st_size for path in self._installation.home.glob("workspaces/*/effects"))
@@ -74,6 +67,8 @@ class Faults:
         self._script.spoil(self._chance.choice(["fail", "hang", "cut"]))
 
     def drop(self):
+        """The bot's connection, and the confirmation of its next send."""
+        self._platform.failures.append("lost")
         with suppress(IndexError):
             self._platform.drop()
 

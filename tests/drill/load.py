@@ -33,7 +33,7 @@ class Load:
         self.web, self.on_platform = {}, {}  # each chat's acknowledged numbers, in order
         self.jobs = {}  # each job's id, by the number of its message
         self.job_chat = self._open("mozi")
-        self.allowed = self.acknowledged = 0
+        self.allowed = self.acknowledged = self.approved = 0
         self.finished = threading.Event()
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -67,7 +67,7 @@ class Load:
             for _ in range(1 + (chance.random() < 0.05)):
                 assert insist(lambda: chat.post(text, client_id=text)).status_code == 202  # noqa: B023
             self.web[chat].append(number)
-            if chance.random() < 0.02:
+            if len(self.web[chat]) == 1:
                 self._schedule(number, chance.choice(["reminder", "agent"]))
 
     def _schedule(self, number, kind):
@@ -96,4 +96,5 @@ class Load:
         while not until.wait(0.3):
             for approval in insist(lambda: self.user.http.get("/api/approvals")).json()["items"]:
                 with suppress(httpx2.TransportError):
-                    self.user.http.post(f"/api/approvals/{approval['id']}", json={"approve": True})
+                    decided = self.user.http.post(f"/api/approvals/{approval['id']}", json={"approve": True})
+                    self.approved += decided.is_success

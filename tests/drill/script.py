@@ -11,6 +11,7 @@ from tests.support.emulator.received import text_of
 REQUEST = re.compile(r"\b(plain|change|delegate)-(\d+)\b")
 ANSWER = re.compile(r"ANSWERS((?: \d+)*) END")
 FILLER = "word " * 20
+COMMAND = "sleep 900 & echo {} >> effects; sleep 0.3"  # the first sleep shows a sandbox that is left behind
 
 
 def answered_in(text):
@@ -21,6 +22,10 @@ class Script:
     def __init__(self, seed):
         self._random = random.Random(seed)
         self._faults = []
+        self.succeeded, self.delegated = (
+            set(),
+            set(),
+        )  # numbers: of commands by their results, and of subagents
         self._lock = threading.Lock()
 
     def spoil(self, how):
@@ -48,12 +53,15 @@ class Script:
             if message["role"] == "user":
                 open_requests |= {int(n): kind for kind, n in REQUEST.findall(text_of(message["content"]))}
             elif message["role"] == "assistant":
-                calls += json.dumps(message.get("tool_calls"))
+                calls += (last_call := json.dumps(message.get("tool_calls")))
                 for number in answered_in(message.get("content") or ""):
                     open_requests.pop(number, None)
+            elif message["role"] == "tool" and text_of(message["content"]) == "(no output)":
+                self.succeeded.update(re.findall(r"echo (\d+) ", last_call))
         for number, kind in open_requests.items():
             if kind == "change" and f"echo {number} " not in calls:
-                return Say(calls=[Call("bash", {"command": f"echo {number} >> effects; sleep 0.3"})])
+                return Say(calls=[Call("bash", {"command": COMMAND.format(number)})])
             if kind == "delegate" and f"do change-{number} " not in calls:
+                self.delegated.add(number)
                 return Say(calls=[Call("subagent", {"task": f"do change-{number} now"})])
         return Say(f"{FILLER}ANSWERS{''.join(f' {number}' for number in open_requests)} END", delay=0.005)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.drill import checks
 from tests.drill.drill import drill
+from tests.drill.faults import WEIGHTS
 from tests.support.process import ROOT
 
 # A Mozi that forgets which calls it has started.
@@ -23,11 +24,13 @@ main()
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("cluster", "faults"), [(False, 2), (True, 8)], ids=["embedded", "cluster"])
+@pytest.mark.parametrize(
+    ("cluster", "faults"), [(False, 2), (True, len(WEIGHTS))], ids=["embedded", "cluster"]
+)
 def test_a_short_drill_loses_and_repeats_nothing(tmp_path, cluster, faults):
     problems, figures = drill(tmp_path, cluster=cluster, messages=160, faults=faults, seed=4)
     assert problems == []
-    assert figures["commands"] and figures["kill"]
+    assert all(figures[name] for name in ("commands", "jobs", *(WEIGHTS if cluster else ["kill"])))
 
 
 @pytest.mark.timeout(600)
@@ -44,10 +47,16 @@ def test_the_drill_notices_a_missing_safeguard(tmp_path):
         (["ANSWERS 1 2 END", "ANSWERS 2 END"], "twice"),
         (["ANSWERS 2 END", "ANSWERS 1 END"], "out of order"),
         (["Details: down", "ANSWERS 2 END"], "neither an answer nor a failure for [1]"),
+        (["plain-1", "Details: down", "plain-2"], "neither an answer nor a failure for [1, 2]"),
+        (["ANSWERS 1 2 3 END"], "got the answers to {3}"),
     ],
 )
 def test_the_checker_notices_lost_repeated_and_reordered_answers(shown, problem):
     assert problem in "".join(checks.conversation("chat", [1, 2], shown))
+
+
+def test_the_checker_notices_a_command_that_never_ran(tmp_path):
+    assert "never ran: {'7'}" in "".join(checks.side_effects(tmp_path, {"7"}))
 
 
 def test_a_message_that_a_full_disk_cannot_hold_is_not_acknowledged(installation, model, tmp_path):

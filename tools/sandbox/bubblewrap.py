@@ -13,6 +13,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from tools.sandbox import limits, mounts
 from tools.sandbox.options import SandboxOptions
 from tools.sandbox.process import Launch
@@ -104,6 +106,19 @@ class Sandboxed(Launch):
     def _filling_disk(self) -> str:
         floor = min(limits.DISK_RESERVE_BYTES, self._free_at_start // 2)
         return "Stopped: the disk is almost full" if limits.free_disk(self._workspace.root) < floor else ""
+
+
+def end_orphans(home: Path) -> None:
+    """End this home's sandboxes whose server was killed as they started, before --die-with-parent held."""
+    for process in psutil.process_iter(["name"]):
+        with suppress(psutil.Error, OSError):
+            if (
+                process.info["name"] == "bwrap"
+                and any(word.startswith(f"{home}/") for word in process.cmdline())
+                and not os.path.samefile(f"/proc/{process.pid}/ns/pid", "/proc/self/ns/pid")
+                and psutil.Process(process.ppid()).name() != "bwrap"
+            ):
+                process.kill()
 
 
 def known_to_work() -> bool:

@@ -54,6 +54,22 @@ async def test_stop_ends_the_whole_process_tree(call):
     await sleepers.become(0, 2)
 
 
+async def test_a_sandbox_that_outlived_its_server_is_ended_and_a_watched_one_is_not(call, server_home, root):
+    orphaned, watched = Sleepers(), Sleepers()
+    running = asyncio.create_task(call(bash, command=watched.command))
+    unwatched = ["bwrap", "--unshare-all", "--dev-bind", "/", "/", "--chdir", root, "sleep", orphaned.seconds]
+    with subprocess.Popen(unwatched) as outer:
+        await orphaned.become(1, 20)
+        outer.kill()
+    await watched.become(3, 20)
+    assert orphaned.count() == 1
+    bubblewrap.end_orphans(server_home)
+    await orphaned.become(0, 20)
+    assert watched.count() == 3
+    running.cancel()
+    await watched.become(0, 20)
+
+
 async def test_a_stop_during_start_up_leaves_nothing(call):
     sleepers = Sleepers()
     for delay in range(12):

@@ -8,6 +8,7 @@ from agents.models import Mode, ModelCall
 from agents.profile import profile_of
 from agents.slash.registry import Command, Invocation, Response, registered
 from agents.turns import lifecycle
+from agents.wires.types import Target
 
 
 def show_help(call: Invocation) -> str:
@@ -31,15 +32,24 @@ def clear(call: Invocation) -> str:
     return _("Cleared. The bot no longer sees the messages above.")
 
 
+def _listing(targets: list[Target]) -> str:
+    return "".join(f"\n- `{target.label}`" for target in targets)
+
+
+def find_model(targets: list[Target], name: str) -> str:
+    """The label of the model that has this label or id."""
+    for target in targets:
+        if name.lower() in (target.label.lower(), target.model.lower()):
+            return target.label
+    raise Refused(_("This agent has no such model. It has:") + f"\n{_listing(targets)}")
+
+
 def model(call: Invocation) -> str:
     targets = profile_of(call.conversation.agent_id).targets_from(call.conversation.model)
-    listing = "\n".join(f"- `{target.label}`" for target in targets)
     if not call.arguments:
-        return _("This conversation uses `%s`. The agent's models:") % targets[0].label + f"\n\n{listing}"
-    wanted = call.arguments.lower()
-    chosen = next((t.label for t in targets if wanted in (t.label.lower(), t.model.lower())), None)
-    if chosen is None:
-        raise Refused(_("This agent has no such model. It has:") + f"\n\n{listing}")
+        heading = _("This conversation uses `%s`. The agent's models:") % targets[0].label
+        return f"{heading}\n{_listing(targets)}"
+    chosen = find_model(targets, call.arguments)
     call.conversation.model = chosen
     call.conversation.save(update_fields=["model"])
     return _("This conversation now uses `%s`.") % chosen

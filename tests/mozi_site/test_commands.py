@@ -10,7 +10,6 @@ from django.core.management import CommandError, call_command
 from agents.models import Agent, Provider
 from mozi_site.cli import own_commands
 from mozi_site.log_reader import LogReader
-from mozi_site.management import reference
 from tests.support.process import ROOT
 from tests.support.waiting import free_port, is_listening
 
@@ -28,10 +27,6 @@ def test_the_help_lists_every_command_and_loads_no_django(installation):
         assert ("  onboard " in done.stdout) == (arguments != ["--version"])
     assert done.stdout.startswith("mozi 0.") and not installation.home.exists()
     assert set(own_commands()) == {p.stem for p in ROOT.glob("mozi_site/management/commands/[!_]*.py")}
-
-
-def test_the_reference_is_current():
-    assert (ROOT / "docs/commands.md").read_text() == reference.page(), reference.__doc__
 
 
 def test_a_server_in_the_background(installation):

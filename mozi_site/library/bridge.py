@@ -78,7 +78,15 @@ def main() -> None:
     source, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    django.setup()
+    try:
+        django.setup()
+    except Exception as error:  # noqa: BLE001 - the program raises it
+        first = json.loads(source.readline())
+        output.write(
+            json.dumps({"id": first["id"], "error": f"Mozi did not start: {error}"}).encode() + b"\n"
+        )
+        output.flush()
+        return
     from mozi_site.library.calls import Calls
 
     asyncio.run(Bridge(Calls(), output).serve(source))

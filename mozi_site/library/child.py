@@ -50,7 +50,7 @@ class Child:
         inbox = self._inboxes[key] = SimpleQueue()
         try:
             self._send({"id": key, "call": name, "arguments": arguments})
-            line = _ENDED if self._ended else self._follow(key, inbox, hear)
+            line = _ENDED if self._ended and inbox.empty() else self._follow(key, inbox, hear)
         finally:
             del self._inboxes[key]
         if "error" in line:

@@ -137,6 +137,13 @@ def check_refusals(mozi, model, installation):
         mozi.complete("twice", user="wang")
 
 
+def test_a_home_that_cannot_be_opened_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    (tmp_path / "taken").touch()
+    with pytest.raises(MoziError, match=r"did not start.*taken"):
+        Mozi(tmp_path / "taken")
+
+
 def test_an_api_token_cannot_make_a_bare_call(li, model):
     body = json.dumps({"prompt": "hi", "system": "", "bot": "", "model": ""})
     assert li.http.post("/api/library/complete", content=body).status_code == 403

@@ -3,10 +3,10 @@
 import argparse
 from collections.abc import Iterator
 
-from django.conf import settings
-from django.core.management import get_commands, load_command_class
+from django.core.management import load_command_class
 
 from agents.slash.registry import registered
+from mozi_site.cli import own_commands
 from mozi_site.management.reference.markdown import codes, document, table
 
 _DJANGOS = {"help", "version", "verbosity", "settings", "pythonpath", "traceback", "no_color", "force_color"}
@@ -34,10 +34,9 @@ def page() -> str:
         "`mozi migrate`, work too. A command exits with 0 on success, 1 on failure, 2 for wrong arguments and "
         "130 when interrupted. Messages follow the locale, in English or Simplified Chinese."
     ]
-    for name, app in sorted(get_commands().items()):
-        if app in settings.MOZI_APPS:
-            command = load_command_class(app, name)
-            blocks += _section(f"## mozi {name}", command.help, command.create_parser("mozi", name))
+    for name, description in own_commands().items():
+        parser = load_command_class("mozi_site", name).create_parser("mozi", name)
+        blocks += _section(f"## mozi {name}", description, parser)
     return document("Commands", *blocks)
 
 

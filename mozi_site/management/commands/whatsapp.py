@@ -2,13 +2,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandError, CommandParser
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.errors import Refused
 from bots.connector import status
 from bots.models import Bot, Connection
+from mozi_site.management.base import BaseCommand
 
 Status = Connection.Status
 START_SECONDS = 15
@@ -17,13 +17,12 @@ FOLLOW_SECONDS = 240
 
 class Command(BaseCommand):
     help = "Link a WhatsApp bot to a phone, show its status, or log it out. The server must be running."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["link", "status", "logout"])
-        parser.add_argument("bot", help="The bot's name.")
+        parser.add_argument("bot", help="the bot's name")
         parser.add_argument(
-            "--phone", default="", help="Link by pairing code: the number, with its country code."
+            "--phone", default="", help="link by pairing code: the number, with its country code"
         )
 
     def handle(self, *args: Any, action: str, bot: str, phone: str, **options: Any) -> None:
@@ -41,10 +40,7 @@ class Command(BaseCommand):
         if action == "link" and before and before.status == Status.ONLINE:
             raise CommandError(_("A phone is already linked. Log out first."))
         asked_at = timezone.now()
-        try:
-            status.request_action(found, "pair" if action == "link" and phone else action, phone)
-        except Refused as refusal:
-            raise CommandError(str(refusal)) from None
+        status.request_action(found, "pair" if action == "link" and phone else action, phone)
         idle = shown = (before.instructions, before.qr) if before else ("", "")
         for connection in _watch(found, FOLLOW_SECONDS):
             if action == "logout":

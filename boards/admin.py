@@ -48,7 +48,7 @@ def _probe(boards: list[Board]) -> list[OSError | None]:
 class BoardAdmin(TestableAdmin):
     menu, icon, menu_order = ABILITIES, "precision_manufacturing", 60
     form = BoardForm
-    list_display = ["name", "address", "status__kind", "tags", "pinned"]
+    list_display = ["name", "address", "kind", "tags", "pinned"]
     list_select_related = ["status"]
     search_fields = ["name", "host", "tags"]
     autocomplete_fields = ["groups", "approvers"]
@@ -73,6 +73,10 @@ class BoardAdmin(TestableAdmin):
     @admin.display(description=gettext_lazy("address"))
     def address(self, board: Board) -> str:
         return f"{board.user}@{board.host}:{board.port}"
+
+    @admin.display(description=gettext_lazy("type"), ordering="status__kind")
+    def kind(self, board: Board) -> str:
+        return board.status.kind if hasattr(board, "status") else ""
 
     @admin.display(description=gettext_lazy("host key pinned"), boolean=True)
     def pinned(self, board: Board) -> bool:

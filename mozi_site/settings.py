@@ -180,7 +180,8 @@ UNFOLD = {
     "SITE_TITLE": "Mozi",
     "SITE_HEADER": "Mozi",
     "SITE_SUBHEADER": _("Administration"),
-    "SITE_SYMBOL": "forum",
+    "SITE_ICON": "/static/mozi/logo.svg",
+    "SITE_FAVICONS": [{"rel": "icon", "href": "/static/mozi/logo.svg", "type": "image/svg+xml"}],
     "DASHBOARD_CALLBACK": "mozi_site.console.page.fill",
     "COLORS": {
         "primary": {

@@ -33,7 +33,7 @@ class PluginForm(forms.ModelForm[Plugin]):
 
 @admin.register(Plugin)
 class PluginAdmin(ModelAdmin):
-    menu, icon, menu_order = ABILITIES, "extension", 30
+    menu, icon, menu_order = ABILITIES, "extension", 25
     form = PluginForm
     list_display = ["name", "state", "description"]
     ordering = ["name"]
@@ -66,7 +66,7 @@ class PluginAdmin(ModelAdmin):
         super().save_model(request, plugin, form, change)
         transaction.on_commit(load)
 
-    @display(description=gettext_lazy("status"), label={"on": "success", "problem": "danger"})  # type: ignore[untyped-decorator]
+    @display(description=gettext_lazy("status"), label={"on": "success", "problem": "danger", "off": ""})  # type: ignore[untyped-decorator]
     def state(self, plugin: Plugin) -> tuple[str, str]:
         if not plugin.enabled:
             return "off", _("Switched off")

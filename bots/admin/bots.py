@@ -27,6 +27,7 @@ COLOURS = {
     Status.DOWN: "danger",
     Status.WAITING: "warning",
     Status.CONNECTING: "info",
+    Status.OFF: "",
 }
 
 
@@ -43,9 +44,6 @@ class BotAdmin(TestableAdmin):
         **dict.fromkeys(_PLATFORM_ONLY, "platform != 'webchat'"),
     }
     change_form_outer_before_template = "bots/admin_panel.html"
-
-    class Media:
-        css = {"all": ["mozi/bots.css"]}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Bot]:
         month = ApiUse.objects.filter(bot=OuterRef("pk"), day__gte=timezone.localdate().replace(day=1))

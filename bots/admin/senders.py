@@ -37,9 +37,6 @@ class ContactAdmin(ReadOnly, ModelAdmin):
     actions = ["admit", "block", "reset"]
     fields = ["bot", "sender_id", "insider", "standing", "created_at"]
 
-    class Media:
-        css = {"all": ["mozi/bots.css"]}
-
     def get_ordering(self, request: HttpRequest) -> list[Any]:
         return [Case(When(standing=Standing.REQUESTED, then=0), default=1).asc(), "-pk"]
 
@@ -59,7 +56,12 @@ class ContactAdmin(ReadOnly, ModelAdmin):
 
     @display(  # type: ignore[untyped-decorator]
         description=_("standing"),
-        label={Standing.REQUESTED: "warning", Standing.ADMITTED: "success", Standing.BLOCKED: "danger"},
+        label={
+            Standing.NONE: "",
+            Standing.REQUESTED: "warning",
+            Standing.ADMITTED: "success",
+            Standing.BLOCKED: "danger",
+        },
     )
     def shown_standing(self, contact: Contact) -> tuple[str, str]:
         return contact.standing, contact.get_standing_display()

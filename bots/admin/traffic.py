@@ -38,7 +38,7 @@ class ReceiptAdmin(ReadOnly, ModelAdmin):
         "=external_id",
     ]
     ordering = ["-pk"]
-    fields = ["received_at", "bot", "external_id", "contact", "place", "stage", "why"]
+    fields = ["received_at", "bot", "external_id", "contact", "place", "state", "why"]
 
     @admin.display(description=_("chat"))
     def place(self, inbound: Inbound) -> Any:
@@ -72,9 +72,6 @@ class DeliveryAdmin(ReadOnly, ModelAdmin):
     ordering = ["-pk"]
     actions = ["resend"]
     fields = ["created_at", "bot", "chat", "state", "attempts", "error", "delivered_at"]
-
-    class Media:
-        css = {"all": ["mozi/bots.css"]}
 
     def has_resend_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("bots.change_delivery")

@@ -1,8 +1,10 @@
 // A classic script in the head, so that the first paint already has the right colours.
 (() => {
+  const KEY = "adminTheme"; // where the admin's theme keeps "light", "dark" or "auto", so one choice serves both
   const system = matchMedia("(prefers-color-scheme: dark)");
   const apply = () => {
-    document.documentElement.dataset.theme = localStorage.getItem("theme") ?? (system.matches ? "dark" : "light");
+    const chosen = JSON.parse(localStorage.getItem(KEY)) ?? "auto";
+    document.documentElement.dataset.theme = chosen !== "auto" ? chosen : system.matches ? "dark" : "light";
   };
   system.addEventListener("change", apply);
   addEventListener("storage", apply);
@@ -10,8 +12,7 @@
     if (!event.target.closest?.("[data-switch-theme]")) return;
     const dark = document.documentElement.dataset.theme !== "dark";
     // Switching back to the system's choice follows the system again.
-    if (dark === system.matches) localStorage.removeItem("theme");
-    else localStorage.setItem("theme", dark ? "dark" : "light");
+    localStorage.setItem(KEY, JSON.stringify(dark === system.matches ? "auto" : dark ? "dark" : "light"));
     apply();
   });
   apply();

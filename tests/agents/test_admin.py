@@ -1,7 +1,5 @@
 import pytest
-from django.contrib import admin
 from django.contrib.auth.models import Permission
-from django.urls import reverse
 from playwright.sync_api import expect
 
 from agents.models import Agent, AuditEvent, Provider, Token
@@ -12,20 +10,6 @@ from tests.support.factories import PASSWORD, PersonFactory, group
 @pytest.fixture
 def root(site):
     return site.user("root", admin=True)
-
-
-def test_every_page_opens(site, root, li, client):
-    li.chat().ask("hi")
-    client.force_login(root.person)
-    assert "Allowed addresses" in client.get("/admin/").text
-    for model, page in admin.site._registry.items():
-        listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
-        assert client.get(listing, {"q": "a"} if page.search_fields else {}).status_code in (200, 302), (
-            listing
-        )
-        assert client.get(f"{listing}add/").status_code in (200, 302, 403), listing
-        if row := model._default_manager.first():
-            assert client.get(f"{listing}{row.pk}/change/").status_code == 200, listing
 
 
 def test_a_provider_is_added_and_tested_and_its_key_is_never_shown(root, log_in, model):

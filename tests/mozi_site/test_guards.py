@@ -6,9 +6,7 @@ import unittest
 
 import pytest
 import schemathesis
-from django.contrib.admindocs.views import simplify_regex
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
@@ -18,6 +16,7 @@ from websockets.sync.client import connect
 from agents.models import Approval, Token
 from mozi_site.api import api
 from tests.support.emulator import Call, Say
+from tests.support.routes import routes
 
 SECRET = "salary-of-li"
 PUBLIC = {
@@ -35,14 +34,6 @@ PUBLIC = {
     "/v1/",
 }
 METHODS = ("get", "post", "patch", "put", "delete")
-
-
-def routes(patterns=None, prefix=""):
-    for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        if isinstance(pattern, URLResolver):
-            yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
-        else:
-            yield simplify_regex(prefix + str(pattern.pattern))
 
 
 @pytest.fixture

@@ -79,10 +79,12 @@ class ServerAdmin(TestableAdmin):
 
     @display(  # type: ignore[untyped-decorator]
         description=gettext_lazy("status"),
-        label={Status.UP: "success", Status.DOWN: "danger", Status.SIGN_IN: "warning"},
+        label={Status.UP: "success", Status.DOWN: "danger", Status.SIGN_IN: "warning", Status.UNCHECKED: ""},
     )
     def state(self, server: McpServer) -> tuple[str, str]:
-        return (server.status, server.get_status_display()) if server.enabled else ("", _("Switched off"))
+        if not server.enabled:
+            return Status.UNCHECKED, _("Switched off")
+        return server.status, server.get_status_display()
 
     @admin.display(description=gettext_lazy("tools"))
     def tool_count(self, server: McpServer) -> int:

@@ -1,7 +1,7 @@
 // The card that asks for an approval, and the list of all that wait for this person.
 import { api, get } from "./api.js";
 import { argumentList, codeBlock } from "./code.js";
-import { $, arrange, format, h, icon, openDialog, report, timeOf } from "./dom.js";
+import { $, arrange, fold, format, h, icon, openDialog, report, timeOf } from "./dom.js";
 
 const list = h("div.approvals");
 const none = h("p.empty", {}, gettext("Nothing is waiting for you."));
@@ -38,8 +38,8 @@ export function approvalCard(approval) {
 
 export function decidedApproval(approval) {
   const outcome = { approved: gettext("Approved"), denied: gettext("Declined"), expired: gettext("Expired") };
-  const summary = h("summary", {}, icon("shield"), h("b", {}, outcome[approval.state]), h("span.clipped", {}, approval.tool), icon("chevron"));
-  return h("details.fold", {}, summary, h("div.fold-body", {}, request(approval)));
+  const heading = [icon("shield"), h("b", {}, outcome[approval.state]), h("span.clipped", {}, approval.tool)];
+  return fold("", heading, () => request(approval));
 }
 
 export async function refreshApprovals() {

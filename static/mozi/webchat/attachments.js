@@ -3,12 +3,14 @@ import { h, icon, openDialog, setup, sizeOf } from "./dom.js";
 
 export const attachmentUrl = (file) => `/api/attachments/${file.id}`;
 export const isPicture = (file) => setup.pictureTypes.includes(file.media_type);
-export const downloadButton = (url, name) =>
-  h("a.button", { href: url, download: name }, icon("down"), gettext("Download"));
 
-export function showPicture(url, name) {
-  openDialog(name, h("img.enlarged", { src: url, alt: name }), h("div.row.choices", {}, downloadButton(url, name)));
+/** A dialog with what can be shown of a file, and a button to download it. */
+export function showFile(url, name, shown) {
+  const download = h("a.button", { href: url, download: name }, icon("down"), gettext("Download"));
+  openDialog(name, shown, h("div.row.choices", {}, download));
 }
+
+export const showPicture = (url, name) => showFile(url, name, h("img.enlarged", { src: url, alt: name }));
 
 export function picture(url, name) {
   const image = h("img", { src: url, alt: name, loading: "lazy" });

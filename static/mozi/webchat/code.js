@@ -24,8 +24,9 @@ async function colour(code, text, language) {
 function diffLines(text) {
   const lines = h("span.diff");
   let previous;
-  for (const line of unmasked(text).replace(/\n$/, "").split("\n")) {
-    const kind = DIFF_LINES[line[0]] ?? "";
+  const headerLines = /^--- .*\n\+\+\+ /.test(text) ? 2 : 0;
+  for (const [number, line] of unmasked(text).replace(/\n$/, "").split("\n").entries()) {
+    const kind = DIFF_LINES[number < headerLines ? "@" : line[0]] ?? "";
     if (kind !== previous) lines.append(h(`span${kind}`));
     lines.lastChild.append(`${line}\n`);
     previous = kind;

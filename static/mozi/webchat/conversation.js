@@ -61,8 +61,8 @@ export class Conversation extends EventTarget {
   /** The client id makes it safe to try again when the answer to a try was lost. */
   async send(message) {
     await Promise.race([this.#socket.tried, pause(1000)]); // a command's outcome comes only through the socket
-    if (await this.#sendBySocket(message)) return;
     this.#sentCommand = /^\s*[/／]/.test(message.text);
+    if (!this.#sentCommand && (await this.#sendBySocket(message))) return;
     if (this.#sentCommand) setTimeout(this.sync, 400); // its receipt comes only once it has run
     for (let tries = 1; ; tries++) {
       try {
@@ -78,7 +78,7 @@ export class Conversation extends EventTarget {
 
   /** Cheaper than a request. Whatever goes wrong here, a refusal too, is then found out by one. */
   async #sendBySocket(message) {
-    if (!this.#socket.isOpen || /^\s*[/／]/.test(message.text)) return false;
+    if (!this.#socket.isOpen) return false;
     const wasSettled = this.details?.title && !this.isBusy;
     const receipt = new Promise((resolve) => (this.#onReceipt = resolve));
     this.#socket.send({ type: "message", ...message, receipt: true });

@@ -3,8 +3,6 @@ export const $ = (id) => document.getElementById(id);
 export const setup = JSON.parse($("setup").textContent);
 export const format = (message, values) => interpolate(message, values, true);
 
-const ICONS = new URL("../icons.svg", import.meta.url).pathname;
-
 /** h("a.button", {href, onclick}, ...children). Attributes and children that are null or false are left out. */
 export function h(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -22,12 +20,19 @@ export function icon(name) {
   const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
   svg.setAttribute("class", "icon");
   svg.setAttribute("aria-hidden", "true");
-  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `${ICONS}#${name}`);
+  svg.appendChild(document.createElementNS(svg.namespaceURI, "use")).setAttribute("href", `#icon-${name}`);
   return svg;
 }
 
 export const iconButton = (name, label, onclick) =>
   h("button.square", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+
+/** A line that unfolds. Its body is built when it is first opened. */
+export function fold(selector, heading, body) {
+  const element = h(`details.fold${selector}`, {}, h("summary", {}, heading, icon("chevron")));
+  element.addEventListener("toggle", () => element.append(h("div.fold-body", {}, body())), { once: true });
+  return element;
+}
 
 /** Make these the parent's children. Those already in place stay, with their focus and selection. */
 export function arrange(parent, children) {

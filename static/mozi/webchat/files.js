@@ -1,8 +1,8 @@
 // The file panel: the workspace of the open conversation, one folder at a time.
 import { coalesced, get, workspaceUrl } from "./api.js";
-import { downloadButton, fileLabel, showPicture } from "./attachments.js";
+import { fileLabel, showFile, showPicture } from "./attachments.js";
 import { codeBlock } from "./code.js";
-import { $, format, h, icon, openDialog, report, sizeOf, timeOf } from "./dom.js";
+import { $, format, h, icon, report, sizeOf, timeOf } from "./dom.js";
 import { setFiles } from "./panels.js";
 
 const MAX_PREVIEW_BYTES = 200_000;
@@ -69,7 +69,7 @@ async function preview({ name, size }, url) {
     const text = await response.text();
     if (!/[\0\ufffd]/.test(text)) shown = codeBlock(text, name.split(".").at(-1).toLowerCase(), { label: sizeOf(size) });
   }
-  openDialog(name, shown, h("div.row.choices", {}, downloadButton(url, name)));
+  showFile(url, name, shown);
 }
 
 $("toggle-files").addEventListener("click", refresh);

@@ -3,20 +3,13 @@ import { approvalCard, decidedApproval } from "./approvals.js";
 import { attachmentsOf } from "./attachments.js";
 import { argumentList } from "./code.js";
 import { isPending, thinkingOf } from "./conversation.js";
-import { copyButton, h, icon, report, timeOf } from "./dom.js";
+import { copyButton, fold, h, icon, report, timeOf } from "./dom.js";
 import { GrowingMarkdown, markdown } from "./markdown.js";
 
 const MAIN_ARGUMENTS = ["command", "path", "url", "query", "pattern", "expression"];
 
-/** A line that unfolds. Its body is built when it is first opened. */
-function fold(selector, heading, body) {
-  const element = h(`details.fold${selector}`, {}, h("summary", {}, heading, icon("chevron")));
-  element.addEventListener("toggle", () => element.append(h("div.fold-body", {}, body())), { once: true });
-  return element;
-}
-
 const timeStamp = (message) => h("time", { datetime: message.created_at }, timeOf(message.created_at));
-const thinkingHeading = (label) => [icon("spark"), h("b", {}, label)];
+const thinkingHeading = () => [icon("spark"), h("b", {}, gettext("Thinking"))];
 
 function toolStep(call, result) {
   const outcome = result?.parts.find((part) => part.type === "tool_result");
@@ -47,7 +40,7 @@ function answer(message, conversation, results) {
   const thinking = thinkingOf(message);
   const calls = message.parts.filter((part) => part.type === "tool_call");
   const content = () => [
-    thinking && fold(".thinking", thinkingHeading(gettext("Thinking")), () => thinking),
+    thinking && fold(".thinking", thinkingHeading(), () => thinking),
     message.text && markdown(message.text, conversation.id),
     attachmentsOf(message),
     ...calls.map((call) => toolStep(call, results.get(call.id))),
@@ -82,7 +75,7 @@ export class LiveRow {
 
   constructor(conversationId) {
     this.prose = new GrowingMarkdown(conversationId);
-    const summary = h("summary", { onclick: () => (this.#chosen = true) }, thinkingHeading(gettext("Thinking")), icon("chevron"));
+    const summary = h("summary", { onclick: () => (this.#chosen = true) }, thinkingHeading(), icon("chevron"));
     this.thinking = h("details.fold.thinking", {}, summary, this.#thought);
     this.element = h("article.message.assistant.live", { "aria-busy": "true" }, this.thinking, this.prose.element);
   }

@@ -113,7 +113,7 @@ def test_an_admin_previews_a_file_and_a_newcomer_follows_their_link(site, log_in
         "[name=file]", {"name": "名单.csv", "mimeType": "text/csv", "buffer": FILES["Chinese Excel"]}
     )
     page.get_by_role("button", name="Preview").click()
-    expect(page.locator(".mozi-people")).to_contain_text("李雷")
+    expect(page.locator(".mozi-table")).to_contain_text("李雷")
     assert stored() == []
     page.get_by_role("button", name="Add these people").click()
     with page.expect_download() as download:

@@ -1,0 +1,44 @@
+// The admin's theme builds its tabs, menus and filters from elements that only a mouse can work, and leaves
+// some controls unnamed. This gives them to the keyboard and to screen readers.
+(() => {
+  const names = document.currentScript.dataset;
+  const each = (selector, change) => document.querySelectorAll(selector).forEach(change);
+
+  function mend() {
+    each("[x-on\\:click]:not(a[href], button, [tabindex], :empty)", (control) => {
+      Object.assign(control, { tabIndex: 0, role: "button" });
+      control.addEventListener("keydown", (event) => {
+        if (event.target !== control || !["Enter", " "].includes(event.key)) return;
+        event.preventDefault();
+        control.click();
+      });
+    });
+    // An icon is a ligature, whose text would be read out.
+    each(".material-symbols-outlined:not([aria-hidden], [aria-label])", (icon) => {
+      const holder = icon.closest("a, button, [role=button], [title]");
+      const name = icon.textContent.trim();
+      if (holder?.textContent.trim() === name) {
+        holder.ariaLabel ??= holder.title || names[name];
+        if (!holder.matches("a, button, [role]")) holder.role = "img";
+      }
+      if (holder !== icon) icon.ariaHidden = true;
+    });
+    each("td[data-label] :is(input, select, textarea):not([aria-label], [type=hidden])", (field) => {
+      field.ariaLabel = field.closest("td").dataset.label;
+    });
+    each("select + .select2 :is(input, [role=combobox], [role=textbox]):not([aria-label])", (part) => {
+      const select = part.closest(".select2").previousElementSibling;
+      part.ariaLabel = select.ariaLabel ?? select.labels[0]?.textContent.trim();
+      part.removeAttribute("aria-labelledby");
+    });
+    each("th", (cell) => !cell.children.length && !cell.textContent.trim() && (cell.role = "cell"));
+    each(".help-tooltip", (icon) => (icon.role = "img"));
+    // Every box that scrolls claims to be the region "scrollable content".
+    each(".simplebar-content-wrapper[role]", (box) => Object.assign(box, { role: null, ariaLabel: null }));
+  }
+
+  document.getElementById("main").role = "main";
+  each("#nav-sidebar-inner", (menu) => (menu.ariaLabel = names.menu));
+  new MutationObserver(mend).observe(document.body, { childList: true, subtree: true });
+  mend();
+})();

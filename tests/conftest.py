@@ -3,12 +3,12 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
+from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
 from mozi_site.server.node import ROLES, Node
 from tests.support import services
 from tests.support.emulator import ModelEmulator
-from tests.support.factories import PASSWORD
 from tests.support.process import Installation
 from tests.support.site import Site, fall_silent, serve
 from tools import runtime
@@ -96,8 +96,9 @@ def cluster(tmp_path, new_postgres_database):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)
     # Playwright's synchronous API runs a loop in this thread, which Django would take for async code.
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setitem(os.environ, "DJANGO_ALLOW_ASYNC_UNSAFE", "1")
@@ -120,13 +121,14 @@ def page(browser, request):
 
 
 @pytest.fixture
-def log_in(site, page):
+def log_in(site, page, settings):
+    """Opens a path as this user, without the login form."""
+
     def as_user(user, path="/"):
-        page.goto(f"{site.url}/login?next={path}")
-        page.fill("[name=username]", user.person.username)
-        page.fill("[name=password]", PASSWORD)
-        with page.expect_navigation():
-            page.press("[name=password]", "Enter")
+        (client := Client()).force_login(user.person, "django.contrib.auth.backends.ModelBackend")
+        name = settings.SESSION_COOKIE_NAME
+        page.context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": site.url}])
+        page.goto(site.url + path)
         return page
 
     return as_user

@@ -7,8 +7,6 @@ from playwright.sync_api import expect
 
 from agents.models import Conversation, Message
 
-expect.set_options(timeout=30_000)
-
 
 def say(page, text):
     """Send a message, and wait until the server has it."""
@@ -25,6 +23,39 @@ def answers(page):
 def come_back(page):
     """Returning to the tab refreshes it at once, which spares a test the wait for its timer."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange', {bubbles: true}))")
+
+
+def lose_events(page, chosen):
+    """The page never gets the events for which the script `chosen(event, socket)` is true.
+
+    This happens inside the page: a socket that Playwright relays can keep the browser from closing.
+    """
+    page.add_init_script(f"""{{
+        const chosen = {chosen};
+        window.lost = [];
+        window.WebSocket = class extends WebSocket {{
+            constructor(address) {{
+                super(address);
+                this.addEventListener("message", (message) => {{
+                    if (!chosen(JSON.parse(message.data), this)) return;
+                    lost.push(message.data);
+                    message.stopImmediatePropagation();
+                }});
+            }}
+        }};
+    }}""")
+
+
+def set_clock_speed(page, factor):
+    """Makes the page's timers run faster, or at 0 not at all."""
+    page.add_init_script(f"""{{
+        const now = performance.now.bind(performance);
+        performance.now = () => now() * {factor};
+        for (const name of ["setTimeout", "setInterval"]) {{
+            const start = window[name];
+            window[name] = (work, delay) => {factor} && start(work, delay / {factor});
+        }}
+    }}""")
 
 
 def png():

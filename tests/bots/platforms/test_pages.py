@@ -9,8 +9,6 @@ from tests.support.platforms.dingtalk import DingTalk
 from tests.support.platforms.feishu import Feishu
 from tests.support.platforms.traffic import settled
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def boss(site):

@@ -17,6 +17,15 @@ def test_wrong_passwords_are_explained_and_then_locked_out(site, li, page):
         expect(page.locator("main")).to_contain_text("correct username" if attempt < 4 else "Wait 5 minutes")
 
 
+def test_logging_in_leads_to_the_page_that_was_asked_for(site, page):
+    site.user("root", admin=True)
+    page.goto(f"{site.url}/admin/agents/agent/")
+    page.get_by_label("Username").fill("root")
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"{site.url}/admin/agents/agent/")
+
+
 def test_the_menu_lists_personal_pages_and_the_admin_for_staff(site, li, log_in, extend):
     class Extension:
         @hook

@@ -1,13 +1,12 @@
 """Answers as they are written, and as Markdown."""
 
-import json
 import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.emulator import Call, Say
-from tests.support.webchat import answers, say
+from tests.support.webchat import answers, lose_events, say, set_clock_speed
 
 WORDS = [f"word{number}" for number in range(60)]
 WHOLE, HALF = " ".join(WORDS), " ".join(WORDS[:30])
@@ -87,33 +86,25 @@ def test_a_reload_mid_answer_shows_what_was_written_and_then_the_rest(model, hol
     expect(page.locator("#stop")).to_be_hidden()
 
 
-@pytest.mark.parametrize("fault", ["a frame is lost", "the socket drops"])
+@pytest.mark.parametrize("fault", ["true", "!socket.close()"], ids=["a frame is lost", "the socket drops"])
 def test_the_page_catches_up_mid_answer(model, hold, page, open_chat, fault):
-    faults = []
-
-    def relay(socket):
-        def forward(frame):
-            if json.loads(frame)["type"] != "delta" or faults:
-                return socket.send(frame)
-            faults.append(frame)
-            return socket.close() if fault == "the socket drops" else None
-
-        socket.connect_to_server().on_message(forward)
-
-    page.route_web_socket("**/ws/**", relay)
+    set_clock_speed(page, 5)
+    lose_events(page, f"(event, socket) => event.type === 'delta' && !lost.length && {fault}")
     model.script(Say(WHOLE, hold=hold))
     say(open_chat(), "hi")
     expect(page.locator(".live .prose")).to_have_text(HALF)
-    assert faults
+    assert page.evaluate("lost")
     hold.set()
     expect(answers(page)).to_have_text([WHOLE])
-    page.goto("about:blank")  # closing the browser can hang while it relays a socket
 
 
-def test_the_answer_arrives_even_if_the_socket_says_nothing(model, page, open_chat):
-    page.route_web_socket("**/ws/**", lambda socket: None)
-    model.script(Say(WHOLE, wait=0.5))
+def test_the_answer_arrives_even_if_the_socket_says_nothing(model, hold, page, open_chat):
+    set_clock_speed(page, 5)
+    lose_events(page, "() => true")
+    model.script(Say(WHOLE, hold=hold))
     say(open_chat(), "hi")
+    expect(page.locator("#stop")).to_be_visible()
+    hold.set()
     expect(answers(page)).to_have_text([WHOLE])
 
 

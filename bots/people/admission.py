@@ -1,6 +1,8 @@
 """Who may talk to a bot, and the person whom a sender is."""
 
+import re
 import secrets
+import unicodedata
 from datetime import timedelta
 
 from django.db import transaction
@@ -54,8 +56,12 @@ def contact_for(bot: Bot, sender: Sender) -> Contact:
 def rename(identity: Identity, name: str) -> None:
     """The person keeps the name that they came with: approvers read it, and a sender can call themselves anything."""
     if name and name != identity.name:
-        identity.name = name
+        was_nameless, identity.name = not identity.name, name
         identity.save(update_fields=["name"])
+        if was_nameless and identity.person_id:  # some platforms give the name only when it is asked for
+            made_up = rf"^{identity.platform}-[0-9a-f]{{8}}$"
+            newcomer = Person.objects.filter(pk=identity.person_id, username__regex=made_up, name="")
+            newcomer.update(username=_username_for(identity))
 
 
 def is_invited(bot: Bot, contact: Contact) -> bool:
@@ -96,14 +102,19 @@ def person_of(identity: Identity) -> Person:
     if not identity.person_id:
         identity.person_id = Identity.objects.select_for_update().get(pk=identity.pk).person_id
     if not identity.person_id:
-        # Never a name that the sender chose, or one that an apply file might later use for someone else.
-        person = Person(username=f"{identity.platform}-{secrets.token_hex(4)}", name=identity.name)
+        person = Person(username=_username_for(identity), name=identity.name)
         person.set_unusable_password()
         person.save()
         identity.person, identity.linked = person, False
         identity.save(update_fields=["person", "linked"])
     assert identity.person_id
     return current_person(identity.person_id)
+
+
+def _username_for(identity: Identity) -> str:
+    """The random part keeps it from being anyone else's. The name makes the audit log and the bill readable."""
+    name = re.sub(r"\W", "", unicodedata.normalize("NFKC", identity.name))[:20]
+    return f"{identity.platform}-{secrets.token_hex(4)}-{name}".rstrip("-")
 
 
 def _grant(bot: Bot, contact: Contact, person: Person) -> None:

@@ -99,6 +99,7 @@ def test_a_loop_stops_at_the_cap_and_the_bill_adds_up(feishu, model, site, boss,
     total = len(model.requests)
     assert bill["Group", "R&D"] == bill["Agent", "mozi"] == total
     assert (bill["Person", wang.username], bill["Person", li.username]) == (10, total - 10)
+    assert wang.username.endswith("-Wang")
     assert bill["Job", "nightly"] == bill["Purpose", "summary"] == bill["Purpose", "subagent"] == 1
     counted = [(line["Name"], int(line["Calls"])) for line in lines if line["By"] == "Platform API"]
     assert counted == [(feishu.bot_name, len(feishu.calls))]

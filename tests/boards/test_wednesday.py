@@ -3,16 +3,12 @@
 import pytest
 
 from tests.boards.helpers import Bench
+from tests.support.admin import ADMIN, admin_pages
 from tests.support.emulator import Call, Say
 from tests.support.waiting import eventually
 from tests.tools.builtin.test_shell import Sleepers
 
 PEOPLE = {"wang": ["engineers"], "chen": ["leads"], "sun": ["sales"], "lin": ["engineers", "leads"]}
-AUDIT = (
-    "from agents.models import AuditEvent as E\n"
-    "for e in E.objects.filter(action='board command').order_by('pk'):\n"
-    "    print(e.actor, e.subject, e.details, repr(e.outcome))"
-)
 
 
 @pytest.mark.parametrize("kind", ["installation", "cluster"])
@@ -20,7 +16,7 @@ def test_the_camera_has_no_image(request, kind, model, sshd):
     mozi = request.getfixturevalue(kind)
     board = sshd.entry("arm-07", groups=["engineers"], approvers=["leads"], ros_domain_id=7)
     people = [{"username": name, "groups": groups} for name, groups in PEOPLE.items()]
-    mozi.configure(model, people=people, boards=[board])
+    mozi.configure(model, people=[*people, ADMIN], boards=[board])
     mozi.start()
     lin, wang, chen, sun = map(mozi.user, ("lin", "wang", "chen", "sun"))
     chen.chat()
@@ -60,6 +56,7 @@ def test_the_camera_has_no_image(request, kind, model, sshd):
     second.chat.connect()
     assert second.call("read_file", path="ran") == "once\n"  # run once, and still connected
 
-    done, interrupted = mozi.run("shell", "-v0", "-c", AUDIT).stdout.splitlines()
-    assert done.startswith("lin arm-07") and restart in done and "'approved_by': 'chen'" in done
-    assert done.endswith(r"'restarted\n[Exit code 0]'") and "Outcome unknown" in interrupted
+    audit = admin_pages(mozi, '/admin/agents/auditevent/?q=arm-07 "board command"', rows=True)
+    [done] = [page for page in audit if restart in page]
+    assert all(fact in done for fact in (">lin<", '"approved_by": "chen"', "restarted\n[Exit code 0]"))
+    assert sum("Outcome unknown" in page for page in audit) == 1

@@ -15,6 +15,7 @@ from bots.people import linking
 from mozi_site.apply import apply
 from scheduling.models import Job
 from tests.scheduling.test_processes import generated, set_due, sql
+from tests.support.admin import ADMIN, admin_pages
 from tests.support.emulator import Call, Say
 from tests.support.platforms.dingtalk import DingTalk
 from tests.support.platforms.feishu import Feishu
@@ -170,6 +171,7 @@ def test_a_working_day_report_from_request_to_resend(installation, model, page):
             model,
             agent={"tools": {"write_file": "allow"}},
             bots=[bot_on(feishu)],
+            people=[ADMIN],
             allowed_addresses=[{"address": "127.0.0.1", "port": urlsplit(page).port}],
             calendar_days=[
                 {"date": "2026-10-09", "note": "Shutdown"},
@@ -220,6 +222,7 @@ def test_a_working_day_report_from_request_to_resend(installation, model, page):
         feishu.wait_for("/jobs resend 1", chat="zhao")
         outcomes = "SELECT r.state, d.state FROM scheduling_run r JOIN bots_delivery d USING (message_id) ORDER BY r.id"
         assert sql(installation, outcomes) == [("generated", "delivered"), ("generated", "failed")]
+        assert "Generated, not delivered" in admin_pages(installation, "/admin/scheduling/run/")[0]
         calls = len(model.requests)
         feishu.say("/jobs resend 1", sender="zhao")
         feishu.wait_for("第二天的结果", chat="tests")

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from agents.gate import audit
 from mozi_site.apply_file import BadFile, label
@@ -26,7 +27,10 @@ def apply(document: dict[str, Any], *, dry_run: bool = False) -> list[str]:
     """Apply all of it or none, and say what happened to each entry."""
     known = sections()
     if unknown := [name for name in document if name not in known]:
-        raise BadFile(f"Unknown section “{unknown[0]}”. The sections are: {', '.join(known)}.")
+        raise BadFile(
+            _("Unknown section “%(name)s”. The sections are: %(names)s.")
+            % {"name": unknown[0], "names": ", ".join(known)}
+        )
     report = [
         line for name, section in known.items() for line in _apply_section(section, document.get(name) or [])
     ]
@@ -38,17 +42,21 @@ def apply(document: dict[str, Any], *, dry_run: bool = False) -> list[str]:
 
 def _apply_section(section: Section[Any], entries: Any) -> Iterator[str]:
     if not isinstance(entries, list):
-        raise BadFile(f"{section.name}: expected a list, each entry starting with “- ”.")
+        raise BadFile(
+            _("%(section)s: expected a list, each entry starting with “- ”.") % {"section": section.name}
+        )
     seen = set()
     for index, entry in enumerate(entries):
         place = f"{section.name} › {label(entry, index)}"
         if not isinstance(entry, dict):
-            raise BadFile(f"{place}: expected fields, such as {section.key}: ….")
+            raise BadFile(
+                _("%(place)s: expected fields, such as %(key)s: ….") % {"place": place, "key": section.key}
+            )
         try:
             with transaction.atomic():
                 row = section.find(entry)
                 if row.pk in seen:
-                    raise BadFile(f"{place}: it is listed twice.")
+                    raise BadFile(_("%(place)s: it is listed twice.") % {"place": place})
                 before = None if row._state.adding else section.dump(row, secrets=True)
                 section.apply(row, entry)
                 seen.add(row.pk)

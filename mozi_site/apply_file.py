@@ -3,9 +3,12 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 import yaml
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
@@ -14,12 +17,16 @@ from tools.text import storable
 MAX_BYTES = 20 * 2**20
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 32
+MAX_JSON5_CHARACTERS = 2**20  # its parser is a thousand times slower than JSON's
 
+_JSON = re.compile(r'\s*(//|/\*|\{\s*("|//|/\*))')
 _SLIPS = {
-    r" *\t": "is indented with a tab: use spaces",
-    r"[ -]*(\w+:)?[\xa0\u3000]": "has a non-breaking or full-width space: retype it as a plain one",
-    r"[ -]*\w+：": "has a full-width colon: use “: ”",
-    "```": "is a Markdown fence: remove both fences",
+    r" *\t": gettext_lazy("is indented with a tab: use spaces"),
+    r"[ -]*(\w+:)?[\xa0\u3000]": gettext_lazy(
+        "has a non-breaking or full-width space: retype it as a plain one"
+    ),
+    r"[ -]*\w+：": gettext_lazy("has a full-width colon: use “: ”"),
+    "```": gettext_lazy("is a Markdown fence: remove both fences"),
 }
 
 
@@ -37,7 +44,7 @@ class Loader(yaml.SafeLoader):
         for key, _value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise yaml.MarkedYAMLError(
-                    problem=f"“{key.value}” is given twice", problem_mark=key.start_mark
+                    problem=_("“%(key)s” is given twice") % {"key": key.value}, problem_mark=key.start_mark
                 )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
@@ -55,30 +62,54 @@ for _tag, _pattern in {
 
 def read(data: bytes) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
-        raise BadFile(f"The file is larger than {MAX_BYTES >> 20} MB.")
+        raise BadFile(_("The file is larger than %(size)s MB.") % {"size": MAX_BYTES >> 20})
     try:
         text = decode(data)
-        document = json.loads(text) if re.match(r'\s*\{\s*"', text) else yaml.load(text, Loader)
+        document = parse_json(text, _once_each) if _JSON.match(text) else yaml.load(text, Loader)
     except yaml.MarkedYAMLError as error:
         raise BadFile(_syntax_problem(error, text)) from None
     except (DocumentError, ValueError, yaml.YAMLError, RecursionError) as error:
-        raise BadFile(f"The file cannot be read: {error}.") from None
+        raise BadFile(_("The file cannot be read: %(error)s.") % {"error": error}) from None
     if document is None:
-        raise BadFile("The file is empty.")
+        raise BadFile(_("The file is empty."))
     if not isinstance(document, dict):
-        raise BadFile("The file must hold sections, such as providers: and agents:.")
+        raise BadFile(_("The file must hold sections, such as providers: and agents:."))
     return dict(Expansion().expand(document, ()))
+
+
+def parse_json(text: str, build: Callable[[Any], dict[str, Any]] | None = None) -> Any:
+    """Also with the comments and trailing commas that people add."""
+    try:
+        return json.loads(text, object_pairs_hook=build)
+    except json.JSONDecodeError:
+        if len(text) > MAX_JSON5_CHARACTERS:
+            raise
+    import json5
+
+    try:
+        return json5.loads(text, object_pairs_hook=build)
+    except ValueError as error:
+        raise ValueError(str(error).replace("<string>:", "line ")) from None
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(_("“%(key)s” is given twice") % {"key": key})
+        found[key] = value
+    return found
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     # Not str(error): that quotes the line, which may hold a secret.
     last = error.problem_mark.line + 1 if error.problem_mark else 1
-    problem = f"Line {last}: {error.problem}."
+    problem = _("Line %(number)d: %(problem)s.") % {"number": last, "problem": error.problem}
     # The parser often notices a slip only on the next line.
     for number, line in list(enumerate(text.split("\n", last)[:last], 1))[-2:]:
         for pattern, slip in _SLIPS.items():
             if re.match(pattern, line):
-                return f"{problem} Line {number} {slip}."
+                return problem + " " + _("Line %(number)d %(slip)s.") % {"number": number, "slip": slip}
     return problem
 
 
@@ -92,7 +123,8 @@ class Expansion:
         self._values += 1
         if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
             raise BadFile(
-                f"The file has more than {MAX_VALUES:,} values, or is nested more than {MAX_DEPTH} deep."
+                _("The file has more than %(values)s values, or is nested more than %(depth)s deep.")
+                % {"values": f"{MAX_VALUES:,}", "depth": MAX_DEPTH}
             )
         if isinstance(value, dict):
             return {storable(str(key)): self.expand(item, (*place, str(key))) for key, item in value.items()}
@@ -107,7 +139,10 @@ def _variable(match: re.Match[str], place: tuple[str, ...]) -> str:
     if match[1]:
         return match[0][1:]
     if match[2] not in os.environ:
-        raise BadFile(f"{' › '.join(place)}: the environment variable {match[2]} is not set.")
+        raise BadFile(
+            _("%(place)s: the environment variable %(name)s is not set.")
+            % {"place": " › ".join(place), "name": match[2]}
+        )
     return os.environ[match[2]]
 
 

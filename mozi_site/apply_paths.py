@@ -101,8 +101,8 @@ def _with(value: Any, path: str, new: Any) -> Any:
     if not path:
         return new
     if isinstance(value, list):
-        name, path = _take(path, _children(value))
-        return [_with(item, path, new) if item is _children(value)[name] else item for item in value]
+        name, path = _take(path, children := _children(value))
+        return [_with(item, path, new) if item is children[name] else item for item in value]
     name, _dot, path = path.partition(".")
     changed = _children(value) | {name: _with(_children(value).get(name), path, new)}
     # In a listed entry, null means the default, as it does at the top; in a map it removes the key.

@@ -2,23 +2,24 @@
 
 import logging
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils.translation import gettext as _
 from filelock import FileLock
 
-from agents.models import Agent, ChatModel, Person, Provider
+from agents.errors import Refused
+from agents.models import Agent, ChatModel, Provider
 from agents.probe import probe
 from agents.wires.presets import PRESETS
 from bots.models import WEBCHAT, Bot
-from mozi_site.home import private_file
+from mozi_site.server import running
 from tools import runtime
 from tools.hooks import manager
 
@@ -44,15 +45,27 @@ def _alone() -> Iterator[None]:
         holder.close()
 
 
-def migrate() -> None:
+def is_new() -> bool:
+    return not MigrationRecorder(connection).has_table()
+
+
+def is_current() -> bool:
+    executor = MigrationExecutor(connection)
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
+
+
+def migrate(*, under_servers: bool = False) -> None:
+    """After an upgrade, a command that only looks must not change the tables under the earlier release."""
     with _alone():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, skip_checks=True)
+        if is_current():
+            return
+        if not under_servers and running.servers():
+            raise Refused(_("Mozi has been upgraded since its server started. Run: mozi restart"))
+        call_command("migrate", verbosity=0, skip_checks=True)
 
 
-def prepare() -> None:
-    migrate()
+def prepare(*, under_servers: bool = True) -> None:
+    migrate(under_servers=under_servers)
     with _alone():
         # Reading the providers also shows at once whether the key is the one that encrypted them.
         if not list(Provider.objects.all()):
@@ -93,27 +106,3 @@ def add_provider(provider: Provider, model: str) -> ChatModel:
             name="mozi", platform=WEBCHAT, agent=Agent.objects.create(name="mozi", model=chat_model)
         )
     return chat_model
-
-
-def _token_file() -> Path:
-    return Path(settings.MOZI_HOME, "setup.token")
-
-
-def setup_token() -> str | None:
-    """The secret of the set-up link, for as long as the installation has no admin."""
-    with FileLock(settings.MOZI_HOME / "setup.lock"):
-        if Person.objects.filter(is_superuser=True).exists():
-            _token_file().unlink(missing_ok=True)
-            return None
-        if not private_file(_token_file()).read_text():
-            _token_file().write_text(secrets.token_urlsafe(24))
-        return _token_file().read_text()
-
-
-def use_setup_token() -> bool:
-    """Of several requests with the right token, one gets True."""
-    try:
-        _token_file().unlink()
-    except FileNotFoundError:
-        return False
-    return True

@@ -19,7 +19,7 @@ from agents.models.people import validate_time_zone
 from agents.models.provider import preset_choices
 from agents.probe import probe
 from agents.wires.presets import PRESETS
-from mozi_site import installation
+from mozi_site import installation, setup_link
 from tools import runtime
 
 
@@ -37,11 +37,11 @@ class AccountForm(BaseUserCreationForm[Person]):
 
 @login_not_required
 def account(request: HttpRequest, token: str) -> HttpResponse:
-    expected = installation.setup_token()
+    expected = setup_link.token()
     if expected is None or not constant_time_compare(token, expected):
         return render(request, "setup/spent.html", {"claimed": expected is None}, status=404)
     form = AccountForm(request.POST or None)
-    if form.is_valid() and installation.use_setup_token():
+    if form.is_valid() and setup_link.spend():
         form.instance.is_staff = form.instance.is_superuser = True
         with suppress(ValidationError):
             validate_time_zone(zone := request.POST.get("time_zone", ""))

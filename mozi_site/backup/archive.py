@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from django.utils.translation import gettext as _
 from pydantic import BaseModel, ValidationError
 
 FORMAT = 1
@@ -85,9 +86,13 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except ValidationError:
-        raise BackupError(f"{path} is damaged: its description cannot be read.") from None
+        raise BackupError(
+            _("%(path)s is damaged: its description cannot be read.") % {"path": path}
+        ) from None
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, OverflowError) as error:
-        raise BackupError(f"{path} is damaged, or is not a backup of Mozi: {error}.") from None
+        raise BackupError(
+            _("%(path)s is damaged, or is not a backup of Mozi: %(error)s.") % {"path": path, "error": error}
+        ) from None
 
 
 def is_backup(path: Path) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from mozi_site.backup import archive, database, home, rows
 from mozi_site.backup.archive import BackupError, Closing, Opening, Writer
@@ -25,7 +26,9 @@ def create(path: Path) -> Made:
         with database.snapshot():
             if not (migrations := database.applied_migrations()):
                 raise BackupError(
-                    "This database holds no installation. Set MOZI_HOME and DATABASE_URL as the server has them."
+                    _(
+                        "This database holds no installation. Set MOZI_HOME and DATABASE_URL as the server has them."
+                    )
                 )
             tables = database.tables_of(database.schema_at(migrations))
             opening = Opening(
@@ -49,7 +52,9 @@ def create(path: Path) -> Made:
 def _check_target(path: Path) -> None:
     home.check_place(path)
     if path.exists() and not (path.is_file() and (not path.stat().st_size or archive.is_backup(path))):
-        raise BackupError(f"{path} exists, and is not an earlier backup. Choose another name.")
+        raise BackupError(
+            _("%(path)s exists, and is not an earlier backup. Choose another name.") % {"path": path}
+        )
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
+from django.utils.translation import gettext as _
 
 from agents.models import Process
 from mozi_site.backup.archive import BackupError
@@ -47,8 +48,11 @@ def schema_at(migrations: Migrations) -> Apps:
     loader = MigrationLoader(None)
     if unknown := [key for key in migrations if key not in loader.graph.nodes]:
         raise BackupError(
-            f"This data is from a later release of Mozi: it needs the migration {'.'.join(unknown[0])}. "
-            "Upgrade Mozi first."
+            _(
+                "This data is from a later release of Mozi: it needs the migration "
+                "%(name)s. Upgrade Mozi first."
+            )
+            % {"name": ".".join(unknown[0])}
         )
     return loader.project_state(migrations).apps
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
+from django.utils.translation import gettext as _
 
 from mozi_site.backup.archive import KEY, BackupError
 
@@ -34,4 +35,7 @@ def check_place(archive: Path) -> None:
     """Elsewhere in the home, an archive would go into the next backup, or be removed by its own restore."""
     place, home = archive.resolve(), Path(settings.MOZI_HOME)
     if place.is_relative_to(home) and not place.parent.is_relative_to(home / BACKUPS):
-        raise BackupError(f"Keep the archive outside {home}, or in {home / BACKUPS}.")
+        raise BackupError(
+            _("Keep the archive outside %(home)s, or in %(backups)s.")
+            % {"home": home, "backups": home / BACKUPS}
+        )

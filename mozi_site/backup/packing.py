@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from mozi_site.backup import home
 from mozi_site.backup.archive import HOME, Writer
 from tools.workspace.folder import SAFE
@@ -75,16 +77,25 @@ class Packer:
 
     def _link(self, member: tarfile.TarInfo, path: str, target: str) -> None:
         if "/" not in path:
-            self.missing.append(f"{path!r}: it is a link to {target}, and no link is followed")
+            self.missing.append(
+                _("%(path)s: it is a link to %(target)s, and no link is followed")
+                % {"path": repr(path), "target": target}
+            )
             return
         if os.path.dirname(path) in ("skills", "plugins"):
-            self.notes.append(f"{path!r} is kept as a link. Back up {target} yourself.")
+            self.notes.append(
+                _("%(path)s is kept as a link. Back up %(target)s yourself.")
+                % {"path": repr(path), "target": target}
+            )
         member.type, member.linkname = tarfile.SYMTYPE, target
         self._add(member)
 
     def _folder(self, member: tarfile.TarInfo, path: str, descriptor: int) -> None:
         if path.count("/") >= MAX_DEPTH:
-            self.missing.append(f"{path[:100]!r}…: it is more than {MAX_DEPTH} folders deep")
+            self.missing.append(
+                _("%(path)s…: it is more than %(depth)s folders deep")
+                % {"path": repr(path[:100]), "depth": MAX_DEPTH}
+            )
             return
         member.type = tarfile.DIRTYPE
         self._add(member)
@@ -106,7 +117,7 @@ class Packer:
         with _Padded(io.FileIO(descriptor, closefd=False)) as content:
             self._add(member, content)
         if content.shrank or os.fstat(descriptor).st_mtime_ns != status.st_mtime_ns:
-            self.notes.append(f"{path!r} changed while it was being copied.")
+            self.notes.append(_("%(path)s changed while it was being copied.") % {"path": repr(path)})
 
     def _session(self, member: tarfile.TarInfo, path: str) -> None:
         with NamedTemporaryFile() as copy:
@@ -143,4 +154,4 @@ def _look(parent: int, name: str) -> tuple[os.stat_result, str, int | None]:
         except OSError as error:
             if error.errno not in (errno.ELOOP, errno.EINVAL):  # else it became, or ceased to be, a link
                 raise
-    raise OSError(errno.EAGAIN, "It keeps being replaced")
+    raise OSError(errno.EAGAIN, _("It keeps being replaced"))

@@ -47,14 +47,18 @@ def restore(path: Path, *, overwrite: bool) -> Restored:
     with _no_server(), _scratch() as folder:
         if not overwrite and (home.holds_data() or database.holds_data()):
             raise BackupError(
-                f"The installation at {settings.MOZI_HOME} holds data. Add --overwrite to replace all of it."
+                _("The installation at %(home)s holds data. Add --overwrite to replace all of it.")
+                % {"home": settings.MOZI_HOME}
             )
         unpacked = unpack(path, folder)
         schema = _schema(unpacked)
         if os.environ.get("MOZI_SECRET_KEY", "").strip() not in ("", unpacked.key):
             raise BackupError(
-                "MOZI_SECRET_KEY is not the key of this backup. "
-                f"Unset it, or set it to what `tar -xOf {path} {archive.KEY}` prints."
+                _(
+                    "MOZI_SECRET_KEY is not the key of this backup. Unset it, or set it to what "
+                    "`tar -xOf %(path)s %(key)s` prints."
+                )
+                % {"path": path, "key": archive.KEY}
             )
         os.sync()  # the files must be on the disk before the rows that name them
         with ExitStack() as undo:
@@ -70,7 +74,7 @@ def restore(path: Path, *, overwrite: bool) -> Restored:
 
 @contextmanager
 def _no_server() -> Iterator[None]:
-    running = BackupError("Mozi is running on this installation. Stop it first, on every machine.")
+    running = BackupError(_("Mozi is running on this installation. Stop it first, on every machine."))
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(settings.MOZI_HOME / "server.lock", timeout=1))
@@ -107,7 +111,9 @@ def _schema(unpacked: Unpacked) -> Apps:
     expected = {name: set(rows.fields_of(table)) for name, table in database.tables_of(schema).items()}
     given = {name: set(columns) for name, columns in unpacked.opening.columns.items()}
     if differing := [name for name in sorted(expected | given) if expected.get(name) != given.get(name)]:
-        raise BackupError(f"The backup's table {differing[0]} is not as its migrations would make it.")
+        raise BackupError(
+            _("The backup's table %(name)s is not as its migrations would make it.") % {"name": differing[0]}
+        )
     return schema
 
 
@@ -117,7 +123,9 @@ def _load(unpacked: Unpacked, schema: Apps) -> None:
         try:
             rows.load(table, unpacked.opening.columns[name], unpacked.lines(name))
         except (DatabaseError, ValueError) as error:
-            raise BackupError(f"The rows of {name} cannot be restored: {error}") from None
+            raise BackupError(
+                _("The rows of %(name)s cannot be restored: %(error)s") % {"name": name, "error": error}
+            ) from None
     connection.check_constraints()
     database.continue_ids(tables, unpacked.closing.last_ids)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 import orjson
+from django.utils.translation import gettext as _
 
 from mozi_site.backup import archive, home
 from mozi_site.backup.archive import BLOCK, BackupError, Closing, Opening
@@ -59,7 +60,7 @@ def unpack(path: Path, folder: Path) -> Unpacked:
                 files.add(member, content)
         counted = {table: rows[table] for table in opening.columns}
         if not (key and closing and closing.rows == counted and closing.files == files.count):
-            raise ValueError("part of it is missing")
+            raise ValueError(_("part of it is missing"))
         files.date_folders()
     (folder / archive.HOME / archive.KEY).touch(mode=0o600)
     (folder / archive.HOME / archive.KEY).write_text(key)
@@ -69,14 +70,17 @@ def unpack(path: Path, folder: Path) -> Unpacked:
 def _described(members: Iterator[tuple[tarfile.TarInfo, IO[bytes]]], name: str) -> bytes:
     found = next(members, None)
     if not found or found[0].name != name:
-        raise ValueError(f"it has no {name}")
+        raise ValueError(_("it has no %(name)s") % {"name": name})
     return found[1].read(_LONGEST_DESCRIPTION)
 
 
 def _opening(data: bytes) -> Opening:
     match orjson.loads(data):
         case {"format": int(version)} if version > archive.FORMAT:
-            raise BackupError(f"This backup has format {version}, of a later release. Upgrade Mozi first.")
+            raise BackupError(
+                _("This backup has format %(version)s, of a later release. Upgrade Mozi first.")
+                % {"version": version}
+            )
     return Opening.model_validate_json(data)
 
 
@@ -132,4 +136,4 @@ class _Files:
 
 
 def _misplaced(name: str) -> ValueError:
-    return ValueError(f"{name[:200]!r} does not belong in it")
+    return ValueError(_("%(name)s does not belong in it") % {"name": repr(name[:200])})

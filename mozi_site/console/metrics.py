@@ -12,6 +12,13 @@ from agents.api.auth import Bearer
 from agents.models import HourlyCount, Process, Turn
 from mozi_site.console.spending import PERMISSION
 
+ACTIVE_STATES = ("queued", "running", "waiting")
+
+
+def active_turns() -> dict[str, int]:
+    counted = Counter(Turn.objects.filter(active=True).values_list("state", flat=True))
+    return {state: counted[state] for state in ACTIVE_STATES}
+
 
 class Figures:
     def collect(self) -> Iterator[Any]:
@@ -19,10 +26,9 @@ class Figures:
 
         for name, total in HourlyCount.objects.values_list("name").annotate(Sum("value")).order_by("name"):
             yield CounterMetricFamily(f"mozi_{name}", f"The sum of {name.replace('_', ' ')}", total)
-        turns = Counter(Turn.objects.filter(active=True).values_list("state", flat=True))
         active = GaugeMetricFamily("mozi_active_turns", "Turns that have not ended", labels=["state"])
-        for state in ("queued", "running", "waiting"):
-            active.add_metric([state], turns[state])
+        for state, count in active_turns().items():
+            active.add_metric([state], count)
         yield active
         processes = GaugeMetricFamily("mozi_processes", "Live processes", labels=["role"])
         for role in ("web", "worker", "beat", "connector"):

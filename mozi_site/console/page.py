@@ -16,15 +16,22 @@ from tools.hooks import collect
 _URGENCY = ["failed", "warning", "ok"]
 
 
-def _checklist() -> list[tuple[str, bool, str]]:
+def _checklist(*, has_chatted: bool) -> list[tuple[str, bool, str]]:
+    """It outlasts the first chat, to which the set-up pages lead, until someone else can have one."""
+    has_colleagues, has_platform = (
+        Person.objects.all()[1:].exists(),
+        Bot.objects.exclude(platform=WEBCHAT).exists(),
+    )
+    if has_chatted and (has_colleagues or has_platform):
+        return []
     return [
         (_("Add a provider"), Provider.objects.exists(), reverse("setup-provider")),
         (_("Create an agent"), Agent.objects.exists(), reverse("admin:agents_agent_add")),
-        (_("Have a first chat"), False, reverse("webchat")),
-        (_("Add your colleagues"), Person.objects.count() > 1, reverse("admin:agents_person_changelist")),
+        (_("Have a first chat"), has_chatted, reverse("webchat")),
+        (_("Add your colleagues"), has_colleagues, reverse("admin:agents_person_changelist")),
         (
             _("Connect Feishu, DingTalk or another platform"),
-            Bot.objects.exclude(platform=WEBCHAT).exists(),
+            has_platform,
             reverse("admin:bots_bot_add"),
         ),
     ]
@@ -35,7 +42,8 @@ def fill(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     if not caller(request).has_perm(PERMISSION):
         return context
     context["statuses"] = sorted(collect("statuses"), key=lambda status: _URGENCY.index(status.level))
-    if not Turn.objects.exists():
-        return {**context, "checklist": _checklist()}
+    context["checklist"] = _checklist(has_chatted=(has_chatted := Turn.objects.exists()))
+    if not has_chatted:
+        return context
     by_day = request.GET.get("by") == "day"
     return {**context, "by_day": by_day, "charts": charts(by_day=by_day), "spending": SpendingForm()}

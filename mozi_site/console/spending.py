@@ -19,12 +19,12 @@ from tools.spreadsheet import csv_response
 PERMISSION = "agents.view_modelcall"
 
 _BREAKDOWNS = {
-    "group": (gettext_lazy("Group"), "person__groups__name"),
-    "person": (gettext_lazy("Person"), "person__username"),
-    "agent": (gettext_lazy("Agent"), "agent__name"),
-    "job": (gettext_lazy("Job"), "job"),
-    "model": (gettext_lazy("Model"), "model"),
-    "purpose": (gettext_lazy("Purpose"), "purpose"),
+    "person__groups__name": gettext_lazy("Group"),
+    "person__username": gettext_lazy("Person"),
+    "agent__name": gettext_lazy("Agent"),
+    "job": gettext_lazy("Job"),
+    "model": gettext_lazy("Model"),
+    "purpose": gettext_lazy("Purpose"),
 }
 
 
@@ -71,9 +71,9 @@ def _lines(first: date, last: date) -> Iterator[list[Any]]:
         Sum("cached_tokens"),
         Sum("output_tokens"),
         Sum("cost", default=0),
+        Count("pk", filter=Q(cost=None)),
     ]
-    sums.append(Count("pk", filter=Q(cost=None)))
-    for label, column in _BREAKDOWNS.values():
+    for column, label in _BREAKDOWNS.items():
         totals = calls.values_list(column).annotate(**{f"sum{n}": total for n, total in enumerate(sums)})
         for name, *counted, cost, unpriced in totals.order_by(column):
             yield [label, name or _("(none)"), *counted, round(cost, 6), unpriced]

@@ -24,4 +24,4 @@ def examine() -> list[Status]:
         # A bot with good credentials may still be disconnected.
         if status.level != "ok" or status.name not in lines:
             lines[status.name] = status
-    return [*lines.values(), *environment.ignored()]
+    return [*lines.values(), machine.analysis(), *environment.ignored()]

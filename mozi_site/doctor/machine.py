@@ -1,16 +1,17 @@
-"""The database, the broker and the disk."""
+"""The database, the broker, the disk and the optional libraries."""
 
 import shutil
 import tempfile
+from importlib.util import find_spec
 
 from django.conf import settings
 from django.db import Error, connection
-from django.db.migrations.executor import MigrationExecutor
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
 from agents.models import Provider
 from bots.models import Bot
+from mozi_site import installation
 from tools.secrets import WrongKey
 from tools.status import Status
 
@@ -20,11 +21,10 @@ LITTLE_BYTES, TOO_LITTLE_BYTES = 2**30, 100 * 2**20
 def database() -> Status:
     name = _("Database")
     try:
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            words = _("It is not up to date. Run: mozi migrate")
-            new = _("It is empty. Run: mozi onboard")
-            return Status(name, words if executor.loader.applied_migrations else new, "failed")
+        if installation.is_new():
+            return Status(name, _("It is empty. Run: mozi onboard"), "failed")
+        if not installation.is_current():
+            return Status(name, _("It is not up to date. Run: mozi migrate"), "failed")
         list(Provider.objects.all()), list(Bot.objects.all())  # reading them decrypts their secrets
     except WrongKey as error:
         return Status(name, str(error), "failed")
@@ -63,3 +63,12 @@ def disk() -> Status:
         words = _("Only %(size)s is free in %(home)s. Free some space, or set retention periods.") % facts
         return Status(_("Disk"), words, "failed" if free < TOO_LITTLE_BYTES else "warning")
     return Status(_("Disk"), _("%(size)s free in %(home)s") % facts)
+
+
+def analysis() -> Status:
+    if all(map(find_spec, ("pandas", "matplotlib", "openpyxl"))):
+        return Status(_("Data analysis"), _("Works"))
+    words = _(
+        "Agents cannot make charts or workbooks. In Mozi's source folder, run: pip install '.[analysis]'"
+    )
+    return Status(_("Data analysis"), words, "warning")

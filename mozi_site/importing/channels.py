@@ -1,5 +1,7 @@
 """Channels, as bots."""
 
+from django.utils.translation import gettext as _
+
 from bots.platforms.registry import PLATFORMS
 from mozi_site.importing.found import OPENMOZI, Found
 from mozi_site.importing.reading import Settings, Unusable
@@ -36,14 +38,14 @@ def _bot(found: Found, channel: str, given: Settings, enabled: bool) -> Entry | 
     platform = PLATFORMS.get("wecom-app" if channel == "wecom" and "corpId" in given else channel)
     if not platform:
         if enabled:
-            raise Unusable("Mozi has no such platform.")
+            raise Unusable(_("Mozi has no such platform."))
         return None
     others = _OTHER_NAMES.get(platform.id, {})
     values = {f.name: given.take(f.name, *others.get(f.name, "").split()) for f in platform.fields}
     if platform.id == "email":
         values["address"] = values["address"] or values["username"]
         if given.take("smtpPassword") not in (None, values["password"]):
-            found.left.append("channels › email: the SMTP password. Mozi signs in to both servers alike.")
+            found.left.append(_("channels › email: the SMTP password. Mozi signs in to both servers alike."))
         given.take("smtpUsername")
     if platform.id == "feishu" and given.text("domain") == "lark":
         values["api_url"] = _LARK
@@ -53,7 +55,8 @@ def _bot(found: Found, channel: str, given: Settings, enabled: bool) -> Entry | 
     senders = senders if isinstance(senders, list) else [senders]
     if "*" in senders or found.system == OPENMOZI:
         found.left.append(
-            f"channels › {channel}: being open to everyone. Here a new sender asks an admin for access."
+            _("channels › %(channel)s: being open to everyone. Here a new sender asks an admin for access.")
+            % {"channel": channel}
         )
     listed = [sender for sender in senders if sender != "*"]
     values = {name: value for name, value in values.items() if value is not None}

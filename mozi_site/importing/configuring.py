@@ -1,5 +1,7 @@
 """A source's configuration into the database. It adds what is missing, and changes nothing that is here."""
 
+from django.utils.translation import gettext as _
+
 from agents.mcp.apply import add_servers
 from agents.models import Agent, ChatModel, Provider
 from agents.skills import store
@@ -28,7 +30,9 @@ def configure(found: Found, name: str, report: Report) -> tuple[Bot, dict[str, B
     if not webchat:
         _add("bots", {"name": name, "agent": name, "platform": WEBCHAT}, report)
     if not (webchat := webchat or agent.bots.filter(platform=WEBCHAT).first()):
-        raise Unusable(f"Another agent's bot is named {name}. Choose another name with --agent.")
+        raise Unusable(
+            _("Another agent's bot is named %(name)s. Choose another name with --agent.") % {"name": name}
+        )
     for channel, entry in found.bots.items():
         with report.left.of(f"channels › {channel}"):
             _add("bots", {"name": f"{name}-{channel}", "agent": name, **entry}, report)
@@ -45,7 +49,7 @@ def _add(section: str, entry: Entry, report: Report) -> None:
         report.kept.append(place)
     else:
         apply({section: [entry]})
-        report.added.append(place + (" (disabled)" if entry.get("enabled") is False else ""))
+        report.added.append(place + (_(" (disabled)") if entry.get("enabled") is False else ""))
 
 
 def _provider(found: Found, given: Entry, report: Report) -> str:
@@ -57,7 +61,9 @@ def _provider(found: Found, given: Entry, report: Report) -> str:
     if here and here.endpoint.base_url != wanted.endpoint.base_url:
         entry["name"] = f"{entry['name']}-{found.system}"
     elif here and here.api_key != wanted.api_key:
-        report.left.append(f"providers › {here}: its key, because the provider here has another.")
+        report.left.append(
+            _("providers › %(name)s: its key, because the provider here has another.") % {"name": here}
+        )
     _add("providers", entry, report)
     have = set(ChatModel.objects.filter(provider__name=entry["name"]).values_list("name", flat=True))
     if missing := [model for model in entry["models"] if str(model["id"]) not in have]:
@@ -70,10 +76,11 @@ def _models(found: Found, names: dict[str, str], report: Report) -> list[str]:
         return labels
     models = ChatModel.objects.order_by("pk")
     if not (model := models.filter(provider__name__in=names.values()).first() or models.first()):
-        lacking = "The source names no model that can be used, and Mozi has none. Add a provider first."
+        lacking = _("The source names no model that can be used, and Mozi has none. Add a provider first.")
         raise Unusable("\n".join([lacking, *report.left]))
     report.left.append(
-        f"agents › {report.agent}: the source names no model that can be used, so it has {model}."
+        _("agents › %(agent)s: the source names no model that can be used, so it has %(model)s.")
+        % {"agent": report.agent, "model": model}
     )
     return [str(model)]
 
@@ -86,7 +93,7 @@ def _extensions(found: Found, agent: str, report: Report) -> None:
             continue
         with report.left.of(place):
             [server] = add_servers([entry], [agent], stdio=True)
-            report.added.append(place + ("" if server.enabled else " (disabled)"))
+            report.added.append(place + ("" if server.enabled else _(" (disabled)")))
     for bundle in found.skills.values():
         place = f"skills › {bundle.manifest.name}"
         if store.named(bundle.manifest.name):

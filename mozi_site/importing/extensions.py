@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from agents.skills import folders, manifest
 from agents.skills.bundles import Bundle
 from mozi_site.importing.found import Found
@@ -46,7 +48,10 @@ def read_skills(found: Found, roots: Iterable[Path]) -> None:
         for skill in folders.Scan(root, found.system, follows_links=True).skills:
             with found.left.of(f"skills › {skill.name}"):
                 found.skills[skill.key] = bundle = _bundle(skill)
-                found.left += [f"skills › {skill.name}: the link {path}." for path in bundle.skipped]
+                found.left += [
+                    _("skills › %(name)s: the link %(path)s.") % {"name": skill.name, "path": path}
+                    for path in bundle.skipped
+                ]
 
 
 def _bundle(skill: folders.Found) -> Bundle:

@@ -10,6 +10,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 
 from agents.errors import Refused
 from agents.skills.bundles import Bundle
@@ -79,9 +80,7 @@ class Found:
     root: Path
     zone: ZoneInfo  # of the machine on which it ran
     providers: dict[str, Entry] = field(default_factory=dict)
-    models: list[tuple[str, str]] = field(
-        default_factory=list
-    )  # provider and id: the main one, then fallbacks
+    models: list[tuple[str, str]] = field(default_factory=list)  # provider and id, the main one first
     agent: Entry = field(default_factory=dict)
     bots: dict[str, Entry] = field(default_factory=dict)  # by the source's name for the channel
     servers: list[Entry] = field(default_factory=list)
@@ -103,7 +102,7 @@ class Found:
         if (own := _OWN_FOLDER.match(configured)) and (own[1] == "~" or not path.exists()):
             return self.root / configured[own.end() :]
         if configured and not path.exists():
-            self.left.append(f"{configured}: there is no such folder here.")
+            self.left.append(_("%(path)s: there is no such folder here.") % {"path": configured})
         return path
 
 

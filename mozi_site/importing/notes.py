@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from memory.models.memories import LONGEST_TAG, MAX_CHARACTERS, MAX_TAGS
 from mozi_site.importing.found import Found, Note
 from mozi_site.importing.reading import Settings, Unusable, document_of, lines_of, moment_of, text_of
@@ -25,7 +27,7 @@ def read_index(found: Found, path: Path) -> None:
         return
     entries = document_of(path).get("entries") or []
     if not isinstance(entries, list):
-        raise Unusable(f"{path}: “entries” should be a list.")
+        raise Unusable(_("%(path)s: “entries” should be a list.") % {"path": path})
     for number, given in enumerate(entries, 1):
         with found.left.of(f"memories › entry {number}"):
             entry = Settings(given, "It", variables=False)
@@ -65,7 +67,10 @@ def read_history(found: Found, path: Path) -> None:
         return
     lines, damaged = lines_of(path)
     if damaged:
-        found.left.append(f"memories › {path.name}: lines that cannot be read: {damaged}.")
+        found.left.append(
+            _("memories › %(name)s: lines that cannot be read: %(count)s.")
+            % {"name": path.name, "count": damaged}
+        )
     for line in lines:
         with found.left.of(f"memories › {path.name}"):
             entry = Settings(line, variables=False)

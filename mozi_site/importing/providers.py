@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from agents.wires.presets import PRESETS
 from mozi_site.importing.found import OPENMOZI, Found
 from mozi_site.importing.reading import Settings, Unusable, folded
@@ -57,7 +59,7 @@ def _provider(found: Found, name: str, given: Settings) -> Entry | None:
     if not (key or address or (models and known and not known.needs_key)):
         return None
     if not (known or address):
-        raise Unusable("Mozi has no preset of this name, and the file gives no address.")
+        raise Unusable(_("Mozi has no preset of this name, and the file gives no address."))
     preset = _BY_ADDRESS.get(address) or (known.id if known else "custom-openai")
     entry: Entry = {"name": name, "preset": preset, "api_key": key, "models": models}
     if address and address != PRESETS[preset].base_url:
@@ -93,7 +95,7 @@ def use(found: Found, model: str, provider: str, context_window: Any = None) -> 
         entry = found.providers[name]
         model = model or next((m["id"] for m in entry["models"]), PRESETS[entry["preset"]].default_model)
         if not model:
-            raise Unusable("No model is named.")
+            raise Unusable(_("No model is named."))
         if all(listed["id"] != model for listed in entry["models"]):
             entry["models"].append({"id": model, "context_window": context_window})
         if (name, model) not in found.models:
@@ -105,10 +107,10 @@ def _resolve(found: Found, model: str, provider: str) -> tuple[str, str]:
     names |= {folded(alias): name for name, entry in found.providers.items() for alias in (entry["id"], name)}
     names.pop("", None)
     if provider and folded(provider) not in names:
-        raise Unusable(f"Its provider, {provider}, has no key or address.")
+        raise Unusable(_("Its provider, %(provider)s, has no key or address.") % {"provider": provider})
     chosen = names.get(folded(provider))
     for separator in ":/" if found.system != OPENMOZI else "":
-        prefix, _, rest = model.partition(separator)
+        prefix, _separator, rest = model.partition(separator)
         if rest and (named := names.get(folded(prefix))) and chosen in (None, named):
             return named, rest
     family = next((preset for word, preset in _FAMILIES.items() if word in model.lower()), "")
@@ -116,5 +118,5 @@ def _resolve(found: Found, model: str, provider: str) -> tuple[str, str]:
     if name := chosen or names.get(family) or names.get("openrouter") or only:
         return name, model
     raise Unusable(
-        "It is not clear which provider serves it. Name one in the source, or choose in the admin."
+        _("It is not clear which provider serves it. Name one in the source, or choose in the admin.")
     )

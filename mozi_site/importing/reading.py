@@ -1,15 +1,14 @@
 """Another program's files, as people leave them."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
-import json5
 import yaml
+from django.utils.translation import gettext as _
 
 from mozi_site import apply_file
 from tools.documents.errors import DocumentError
@@ -17,8 +16,6 @@ from tools.documents.text import decode
 from tools.text import storable
 
 MAX_BYTES = 500 * 2**20
-MAX_JSON5_CHARACTERS = 2**20  # its parser is a thousand times slower than JSON's
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Unusable(Exception):
@@ -28,10 +25,15 @@ class Unusable(Exception):
 def text_of(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise Unusable(f"{path} is larger than {MAX_BYTES >> 20} MB.")
+            raise Unusable(
+                _("%(path)s is larger than %(size)s MB.") % {"path": path, "size": MAX_BYTES >> 20}
+            )
         return decode(path.read_bytes())
     except (OSError, DocumentError) as error:
-        raise Unusable(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from None
+        raise Unusable(
+            _("%(path)s cannot be read: %(error)s.")
+            % {"path": path, "error": getattr(error, "strerror", error)}
+        ) from None
 
 
 def document_of(path: Path) -> dict[str, Any]:
@@ -39,25 +41,18 @@ def document_of(path: Path) -> dict[str, Any]:
     text = text_of(path).strip()
     try:
         found = (
-            yaml.load(text, apply_file.Loader) if path.suffix in (".yaml", ".yml") else _json(text or "{}")
+            yaml.load(text, apply_file.Loader)
+            if path.suffix in (".yaml", ".yml")
+            else apply_file.parse_json(text or "{}")
         )
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Unusable(f"{path}, line {line}: {error.problem}.") from None
     except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise Unusable(f"{path} cannot be read: {str(error).replace('<string>:', 'line ')}.") from None
+        raise Unusable(_("%(path)s cannot be read: %(error)s.") % {"path": path, "error": error}) from None
     if not isinstance(found, dict | None):
-        raise Unusable(f"{path} does not hold an object.")
+        raise Unusable(_("%(path)s does not hold an object.") % {"path": path})
     return found or {}
-
-
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        if len(text) > MAX_JSON5_CHARACTERS:
-            raise
-        return json5.loads(text)
 
 
 def lines_of(path: Path) -> tuple[list[dict[str, Any]], int]:
@@ -76,16 +71,17 @@ def lines_of(path: Path) -> tuple[list[dict[str, Any]], int]:
 
 
 def moment_of(value: Any, zone: tzinfo) -> datetime | None:
-    """Milliseconds since 1970, or ISO 8601, which without an offset is in `zone`."""
+    """Milliseconds or seconds since 1970, or ISO 8601, which without an offset is in `zone`."""
     if value in (None, ""):
         return None
     try:
         if isinstance(value, int | float) or str(value).isdigit():
-            return datetime.fromtimestamp(float(value) / 1000, UTC)
+            number = float(value)  # ten digits would be milliseconds only in the spring of 1970
+            return datetime.fromtimestamp(number if 1e9 <= number < 1e10 else number / 1000, UTC)
         found = datetime.fromisoformat(value)
         return found.replace(tzinfo=found.tzinfo or zone).astimezone(UTC)
     except (ValueError, TypeError, OverflowError, OSError):
-        raise Unusable(f"“{str(value)[:40]}” is not a time.") from None
+        raise Unusable(_("“%(value)s” is not a time.") % {"value": str(value)[:40]}) from None
 
 
 def folded(key: object) -> str:
@@ -98,7 +94,7 @@ class Settings:
 
     def __init__(self, values: Any, place: str = "", *, variables: bool = True) -> None:
         if not isinstance(values, dict | None):
-            raise Unusable(f"{place} should be an object.")
+            raise Unusable(_("%(place)s should be an object.") % {"place": place})
         self.place, self._variables = place, variables
         self._values = {folded(key): (str(key), value) for key, value in (values or {}).items()}
         self._parts: dict[str, Settings] = {}
@@ -115,7 +111,14 @@ class Settings:
         self._taken.update(map(folded, names))
         given = (self._values[folded(name)][1] for name in names if name in self)
         value = next((value for value in given if value not in (None, "")), None)
-        return _Variables().expand(value) if self._variables else value
+        try:
+            return (
+                apply_file.Expansion().expand(value, (self._place_of(names[0]),))
+                if self._variables
+                else value
+            )
+        except apply_file.BadFile as error:
+            raise Unusable(error) from None
 
     def text(self, *names: str) -> str:
         return "" if (value := self.take(*names)) is None else storable(str(value).strip())
@@ -145,26 +148,3 @@ class Settings:
 
     def _place_of(self, name: str) -> str:
         return f"{self.place}.{name}".lstrip(".")
-
-
-class _Variables:
-    """Counts values too, because YAML's aliases can make a small file enormous."""
-
-    def __init__(self) -> None:
-        self._values = 0
-
-    def expand(self, value: Any, depth: int = 0) -> Any:
-        self._values += 1
-        if self._values > apply_file.MAX_VALUES or depth > apply_file.MAX_DEPTH:
-            raise Unusable("It is too large, or nested too deep.")
-        if isinstance(value, dict):
-            return {key: self.expand(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.expand(item, depth + 1) for item in value]
-        return storable(_VARIABLE.sub(_variable, value)) if isinstance(value, str) else value
-
-
-def _variable(match: re.Match[str]) -> str:
-    if match[1] not in os.environ:
-        raise Unusable(f"The environment variable {match[1]} is not set. Set it, and import again.")
-    return os.environ[match[1]]

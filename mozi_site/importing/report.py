@@ -1,5 +1,7 @@
 from dataclasses import dataclass, field
 
+from django.utils.translation import gettext as _
+
 from mozi_site.importing.found import Omissions
 
 
@@ -13,9 +15,9 @@ class Report:
 
     def text(self) -> str:
         parts = {
-            "New": self.added,
-            "Here already, and left as it is": self.kept,
-            "Not carried over": self.left,
+            _("New"): self.added,
+            _("Here already, and left as it is"): self.kept,
+            _("Not carried over"): self.left,
         }
         return "\n".join(
             line

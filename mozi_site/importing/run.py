@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from agents.gate import audit
 from agents.models import Person
@@ -20,10 +21,10 @@ _STAND_IN = "the-owner"  # for a dry run before the owner has been named
 def run(found: Found, agent: str, owner: str, assigned: Mapping[str, str], *, dry_run: bool) -> Report:
     """`assigned` gives the username for a session's key."""
     if found.needs_owner and not (owner or dry_run):
-        raise Unusable("Name the owner of the memories, jobs and conversations with --owner USERNAME.")
+        raise Unusable(_("Name the owner of the memories, jobs and conversations with --owner USERNAME."))
     keys = {plain_key(entry.key) for entries in (found.sessions, found.notes) for entry in entries}
     if unknown := [key for key in assigned if not key or plain_key(key) not in keys]:
-        raise Unusable(f"The source has no conversation “{unknown[0]}”.")
+        raise Unusable(_("The source has no conversation “%(key)s”.") % {"key": unknown[0]})
     report = Report(found.system, agent, left=Omissions(found.left))
     if owner and not Person.objects.filter(is_active=True).exists():
         report.added.append(f"people › {new_person(owner).username}")
@@ -45,4 +46,4 @@ def run(found: Found, agent: str, owner: str, assigned: Mapping[str, str], *, dr
 def _person(username: str) -> Person:
     if person := Person.objects.filter(username=username, is_active=True).first():
         return person
-    raise Unusable(f"There is no active person named “{username}”.")
+    raise Unusable(_("There is no active person named “%(username)s”.") % {"username": username})

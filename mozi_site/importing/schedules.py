@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cronsim import CronSim
+from django.utils.translation import gettext as _
 
 from mozi_site.importing.found import OPENMOZI, Found, Task
 from mozi_site.importing.reading import Settings, Unusable, document_of, folded, moment_of
@@ -21,7 +22,7 @@ def read(found: Found, path: Path) -> None:
         return
     jobs = document_of(path).get("jobs") or []
     if not isinstance(jobs, list):
-        raise Unusable(f"{path}: “jobs” should be a list.")
+        raise Unusable(_("%(path)s: “jobs” should be a list.") % {"path": path})
     for number, given in enumerate(jobs, 1):
         with found.left.of(f"jobs › {given.get('name', number) if isinstance(given, dict) else number}"):
             found.tasks.append(_task(found, Settings(given, "job", variables=False)))
@@ -31,9 +32,9 @@ def _task(found: Found, job: Settings) -> Task:
     payload, name = job.part("payload"), job.text("name", "id")
     kind = {"agentturn": "agent", "systemevent": "reminder"}.get(folded(payload.text("kind") or "agentTurn"))
     if kind == "reminder" and name in _HOUSEKEEPING:
-        raise Unusable(f"It is {found.system}'s own housekeeping.")
+        raise Unusable(_("It is %(system)s's own housekeeping.") % {"system": found.system})
     if not kind:
-        raise Unusable(f"Its kind, {payload.text('kind')}, is unknown.")
+        raise Unusable(_("Its kind, %(kind)s, is unknown.") % {"kind": payload.text("kind")})
     fields = {
         "name": name[:200],
         "kind": kind,
@@ -42,7 +43,7 @@ def _task(found: Found, job: Settings) -> Task:
     }
     if timeout := payload.take("timeoutSeconds"):
         fields["timeout"] = timeout
-    channel, _, to = payload.text("sessionKey").partition(":")
+    channel, _colon, to = payload.text("sessionKey").partition(":")
     channel, to = payload.text("originChannel") or channel, payload.text("originChatId") or to
     if not channel and payload.flag("deliver", False):
         channel, to = payload.text("channel"), payload.text("to")
@@ -55,11 +56,11 @@ def _schedule(found: Found, given: Settings, state: Settings) -> Entry:
     match given.text("kind").lower():
         case "at":
             if not (at := moment_of(given.take("atMs"), UTC)) or at <= datetime.now(UTC):
-                raise Unusable("Its one time has passed.")
+                raise Unusable(_("Its one time has passed."))
             return {"at": at.isoformat(), **zone}
         case "every":
             if not re.fullmatch(r"\d+000", every := given.text("everyMs").removesuffix(".0")):
-                raise Unusable("Its interval is not a whole number of seconds.")
+                raise Unusable(_("Its interval is not a whole number of seconds."))
             anchor = moment_of(given.take("anchorMs") or state.take("nextRunAtMs"), UTC)
             return {"every": int(every[:-3]), "anchor": anchor and anchor.isoformat(), **zone}
         case "cron" if found.system == OPENMOZI:  # it stored a zone, and ran in the host's
@@ -69,14 +70,15 @@ def _schedule(found: Found, given: Settings, state: Settings) -> Entry:
                 "cron": _from_croniter(given.text("expr")),
                 "time_zone": given.text("tz") or found.zone.key,
             }
-    raise Unusable("Its schedule is of an unknown kind.")
+    raise Unusable(_("Its schedule is of an unknown kind."))
 
 
 def _from_openmozi(expression: str) -> str:
     """There the day and the weekday must both match. Here either is enough, unless one starts with a star."""
     if "7" in "".join(expression.split()[-1:]):
         raise Unusable(
-            f"“{expression}” names weekday 7, and in OpenMozi Sunday is 0. Add it again as you mean it."
+            _("“%(expression)s” names weekday 7, and in OpenMozi Sunday is 0. Add it again as you mean it.")
+            % {"expression": expression}
         )
     *clock, day, month, weekday = cron.read(expression).split()
     if day.startswith("*") or weekday.startswith("*"):
@@ -92,7 +94,8 @@ def _from_openmozi(expression: str) -> str:
         nth = ",".join(f"{name}#{number}" for number in weeks for name in sorted(weekdays))
         return " ".join([*clock, "*", month, nth])
     raise Unusable(
-        f"“{expression}” runs only when both its day and its weekday match, which cron cannot say."
+        _("“%(expression)s” runs only when both its day and its weekday match, which cron cannot say.")
+        % {"expression": expression}
     )
 
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from mozi_site.importing import transcripts
 from mozi_site.importing.found import Found, Session, plain_key
 from mozi_site.importing.reading import Unusable, document_of, lines_of, moment_of
@@ -20,7 +22,7 @@ Record = dict[str, Any]
 
 def read(found: Found, folder: Path) -> None:
     index: Record = {}
-    with found.left.of("conversations › their titles"):
+    with found.left.of(_("conversations › their titles")):
         index = document_of(folder / _INDEX) if (folder / _INDEX).is_file() else {}
     listed = {
         str(entry.get("sessionId")): {"sessionKey": key, **entry}
@@ -40,7 +42,7 @@ def _read_file(found: Found, path: Path, name: str, listed: Record) -> None:
     named = path.parent if path.parent.suffix == ".jsonl" else path
     key = storable(str(header.get("key") or header.get("sessionKey") or _key_in(named.stem)))
     if key.partition(":")[0] in _HOUSEKEEPING:
-        raise Unusable("It is the record of a job's runs.")
+        raise Unusable(_("It is the record of a job's runs."))
     started = header.get("created_at") or header.get("timestamp") or header.get("lastUpdate")
     start = moment_of(started, found.zone) or datetime.fromtimestamp(path.stat().st_mtime, UTC)
     said, lost = transcripts.convert(messages, start, found.zone)
@@ -67,18 +69,18 @@ def _key_in(stem: str) -> str:
 def _whole(path: Path) -> tuple[Record, list[Any], dict[str, int]]:
     document = document_of(path)
     if not isinstance(messages := document.get("messages"), list):
-        raise Unusable("It holds no messages.")
+        raise Unusable(_("It holds no messages."))
     return document, messages, {}
 
 
 def _lines(path: Path) -> tuple[Record, list[Any], dict[str, int]]:
     lines, damaged = lines_of(path)
     header = next((x for x in lines if x.get("_type") == "metadata" or x.get("type") == "session"), {})
-    omitted = {"lines that cannot be read": damaged}
+    omitted = {_("lines that cannot be read"): damaged}
     if not (tree := {str(line.get("id")): line for line in lines if "parentId" in line}):
         return header, [line for line in lines if line is not header and "_type" not in line], omitted
     branch = [entry for entry in _ancestry(tree) if isinstance(entry.get("message"), dict)]
-    omitted["messages on abandoned branches"] = sum("message" in entry for entry in tree.values())
+    omitted[_("messages on abandoned branches")] = sum("message" in entry for entry in tree.values())
     return header, [{"timestamp": e.get("timestamp"), **e["message"]} for e in reversed(branch)], omitted
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.utils.translation import gettext as _
+
 from mozi_site.importing import channels, extensions, notes, providers, schedules, sessions
 from mozi_site.importing.found import NANOBOT, NANOBOT_TS, OCTOBOT, OPENMOZI, Found
 from mozi_site.importing.reading import Settings, Unusable, document_of, text_of
@@ -19,7 +21,7 @@ _WORKSPACE = ("AGENTS.md", "SOUL.md", "USER.md", "cron", "mcp.json", "memory", "
 def read(path: Path, zone: ZoneInfo) -> Found:
     """`path` is the program's folder, or a configuration file in it."""
     if not path.exists():
-        raise Unusable(f"There is nothing at {path}.")
+        raise Unusable(_("There is nothing at %(path)s.") % {"path": path})
     root = path if path.is_dir() else path.parent
     files = [path / name for name in _CONFIGURATIONS] if path.is_dir() else [path]
     config = Settings(next(filter(None, (document_of(file) for file in files if file.is_file())), {}))
@@ -28,10 +30,12 @@ def read(path: Path, zone: ZoneInfo) -> Found:
     if not any(
         (found.providers, found.bots, found.servers, found.skills, found.tasks, found.notes, found.sessions)
     ):
-        nothing = f"{path} holds nothing of OpenMozi, nanobot, nanobot-ts or octobot that can be imported."
+        nothing = _(
+            "%(path)s holds nothing of OpenMozi, nanobot, nanobot-ts or octobot that can be imported."
+        ) % {"path": path}
         raise Unusable("\n".join([nothing, *found.left]))
     if untaken := list(config.untaken()):
-        found.left.append(f"Settings with no counterpart here: {', '.join(untaken)}.")
+        found.left.append(_("Settings with no counterpart here: %(names)s.") % {"names": ", ".join(untaken)})
     return found
 
 
@@ -107,7 +111,8 @@ def _nanobot(found: Found, config: Settings) -> None:
         sessions.read(found, folder)
     others = [path.name for path in sorted(workspace.glob("[!.]*")) if path.name not in _WORKSPACE]
     if others:
-        found.left.append(f"Files in {workspace}: {', '.join(others[:20])}{', …' if others[20:] else '.'}")
+        names = ", ".join(others[:20]) + (", …" if others[20:] else "")
+        found.left.append(_("Files in %(folder)s: %(names)s.") % {"folder": workspace, "names": names})
 
 
 def _nanobot_agent(found: Found, defaults: Settings, presets: Settings) -> None:

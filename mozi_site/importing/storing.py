@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from agents.conversations import lock, space_for
 from agents.models import Conversation, Message, Person, Role
@@ -41,17 +42,23 @@ def add_jobs(found: Found, owner: Person, webchat: Bot, bots: Mapping[str, Bot],
             if not (chat or is_owners(task.channel)):
                 target = f"{task.channel}:{task.to}".rstrip(":")
                 changes.append(
-                    f"It reported to {target}, and now does in WebChat. Choose its chat in the admin."
+                    _("It reported to %(target)s, and now does in WebChat. Choose its chat in the admin.")
+                    % {"target": target}
                 )
             if task.model in [target.model for target in profile_of(webchat.agent_id).targets]:
                 job.model = task.model
             elif task.model:
-                changes.append(f"It used {task.model}, which is not one of the agent's models.")
+                changes.append(
+                    _("It used %(model)s, which is not one of the agent's models.") % {"model": task.model}
+                )
             jobs.save(job, None)
-            origin = f"Imported from {found.system}{'' if task.was_enabled else ', where it was paused too'}."
+            paused_too = _("Imported from %(system)s, where it was paused too.")
+            origin = (_("Imported from %(system)s.") if task.was_enabled else paused_too) % {
+                "system": found.system
+            }
             Job.objects.filter(pk=job.pk).update(paused_because=" ".join([origin, *changes]))
             when = " ".join(f"{key} {value}" for key, value in job.schedule.items() if key != "anchor")
-            report.added.append(f"{place} (paused; {when})")
+            report.added.append(_("%(place)s (paused; %(when)s)") % {"place": place, "when": when})
             report.left += [f"{place}: {change}" for change in changes]
 
 
@@ -81,7 +88,10 @@ def add_memories(found: Found, people: People, agent_id: int, report: Report, *,
                 memories.save(memory)
             texts.add(note.text)
             added[person] += 1
-    report.added += [f"memories › {count:,} for {_whose(person)}" for person, count in added.items()]
+    words = _("memories › %(count)s for %(person)s")
+    report.added += [
+        words % {"count": f"{count:,}", "person": _whose(person)} for person, count in added.items()
+    ]
     report.kept += [f"memories › {kept:,}"] if kept else []
 
 
@@ -92,7 +102,7 @@ def add_conversations(found: Found, people: People, webchat: Bot, report: Report
         identity = uuid.uuid5(uuid.NAMESPACE_URL, f"{webchat.agent.name} {session.key} {session.name}")
         with report.left.of(place):
             if identity in seen:
-                raise Unusable("A second file holds a conversation of this name.")
+                raise Unusable(_("A second file holds a conversation of this name."))
             seen.add(identity)
             here = lock(identity)
             count = len(session.messages) - (here.state.get(_IMPORTED, 0) if here else 0)
@@ -100,8 +110,14 @@ def add_conversations(found: Found, people: People, webchat: Bot, report: Report
                 kept += 1
                 continue
             if here and here.length != here.state.get(_IMPORTED):
-                raise Unusable(f"Its last {count:,} messages, because it has been continued here too.")
-            report.added.append(f"{place}: {count:,} messages for {_whose(here.person if here else person)}")
+                raise Unusable(
+                    _("Its last %(count)s messages, because it has been continued here too.")
+                    % {"count": f"{count:,}"}
+                )
+            report.added.append(
+                _("%(place)s: %(count)s messages for %(person)s")
+                % {"place": place, "count": f"{count:,}", "person": _whose(here.person if here else person)}
+            )
             if not dry_run:
                 _extend(here or _open(identity, session, person, webchat), session)
     report.kept += [f"conversations › {kept:,}"] if kept else []
@@ -150,4 +166,8 @@ def _time_of(session: Session, place: int) -> datetime:
 
 
 def _whose(person: Person) -> str:
-    return person.username if person.is_active else f"the disabled account {person.username}"
+    return (
+        person.username
+        if person.is_active
+        else _("the disabled account %(username)s") % {"username": person.username}
+    )

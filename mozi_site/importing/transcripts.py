@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from agents.transcript import Part, ToolCall, calls_of, result_part, text_of, text_part
 from mozi_site.importing.found import Said
-from mozi_site.importing.reading import moment_of
+from mozi_site.importing.reading import Unusable, moment_of
 from tools.text import storable
 
 
@@ -25,9 +27,13 @@ def convert(messages: Iterable[Any], start: datetime, zone: tzinfo) -> tuple[lis
     for message in messages:
         role = message.get("role") if isinstance(message, dict) else None
         if role not in ("user", "assistant", "tool", "toolResult"):
-            lost["messages of other kinds"] += role != "system"
+            lost[_("messages of other kinds")] += role != "system"
             continue
-        at, parts = moment_of(message.get("timestamp"), zone) or at, _parts(message, lost)
+        try:
+            at = moment_of(message.get("timestamp"), zone) or at
+        except Unusable:
+            lost[_("times that cannot be read")] += 1
+        parts = _parts(message, lost)
         if role in ("user", "assistant"):
             close_calls()
             open_calls.update({call["id"]: call for call in calls_of(parts)})
@@ -37,7 +43,7 @@ def convert(messages: Iterable[Any], start: datetime, zone: tzinfo) -> tuple[lis
                 Said("tool", [result_part(call, text_of(parts), is_error=bool(message.get("isError")))], at)
             )
         else:
-            lost["results of unknown tool calls"] += 1
+            lost[_("results of unknown tool calls")] += 1
     close_calls()
     return said, +lost
 
@@ -61,7 +67,7 @@ def _parts(message: dict[str, Any], lost: Counter[str]) -> list[Part]:
                     {"type": "tool_call", "id": _text(call_id), "name": name, "arguments": arguments}
                 )
             case _:
-                lost["pictures and files"] += 1
+                lost[_("pictures and files")] += 1
     return parts
 
 

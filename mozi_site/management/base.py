@@ -3,9 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management import base
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError
@@ -37,6 +39,38 @@ def port(text: str) -> int:
     return number
 
 
+def read_input(file: str, limit: int) -> bytes:
+    """A file, or standard input for -. One byte past the limit lets the reader refuse it."""
+    with sys.stdin.buffer if file == "-" else open(os.path.expanduser(file), "rb") as source:
+        return source.read(limit + 1)
+
+
+@contextmanager
+def reporting(*errors: type[Exception], outcome: str = "") -> Iterator[None]:
+    """End the command with the cause of these errors, or of the usual ones, and with what came of it."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (*errors, BadFile, OperationalError, OSError, Refused, ValidationError, WrongKey) as error:  # type: ignore[misc]
+        raise base.CommandError(harmless(f"{_cause(error)}\n{outcome}".strip())) from None
+
+
+def all_or_nothing(*errors: type[Exception]) -> AbstractContextManager[None]:
+    return reporting(*errors, outcome=_("Nothing was changed."))
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case ValidationError():
+            return "\n".join(error.messages)
+        case OperationalError():
+            return _("The database cannot be used: %(error)s") % {"error": error}
+        case OSError(filename=str(name)):
+            return f"{name}: {error.strerror}."
+    return str(error)
+
+
 class BaseCommand(base.BaseCommand):
     requires_system_checks: Any = []
     suppressed_base_arguments = {
@@ -45,13 +79,8 @@ class BaseCommand(base.BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        try:
-            with translation.override(terminal_language()):
-                return super().execute(*args, **options)
-        except (Refused, WrongKey, BadFile) as error:
-            raise base.CommandError(harmless(str(error))) from None
-        except OperationalError as error:
-            raise base.CommandError(_("The database cannot be used: %(error)s") % {"error": error}) from None
+        with translation.override(terminal_language()), reporting():
+            return super().execute(*args, **options)
 
     def run_from_argv(self, argv: list[str]) -> None:
         try:
@@ -62,7 +91,7 @@ class BaseCommand(base.BaseCommand):
             os._exit(0)
 
     def write_json(self, value: Any) -> None:
-        self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder, indent=2))
+        self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=2))
 
     def write_table(self, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
         from rich.cells import cell_len, set_cell_size

@@ -36,7 +36,9 @@ EARLIER_HOMES = ("~/.mozi", "~/.nanobot")
 
 def _check(form: BaseForm) -> None:
     if not form.is_valid():
-        labels = {name: str(field.label) for name, field in form.fields.items()}
+        labels = {name: str(field.label) for name, field in form.fields.items()} | {
+            "password2": _("Password")
+        }
         raise ValidationError(
             {labels.get(name, name): list(errors) for name, errors in form.errors.as_data().items()}
         )
@@ -174,6 +176,9 @@ class Wizard:
     def _add_bot(self, agent: Agent, platform: str) -> None:
         bot = Bot.objects.filter(agent=agent, platform=platform).first() or Bot(
             name=f"{agent.name[:40]}-{platform}", agent=agent, platform=platform
+        )
+        self._ask.say(
+            _("The steps on the platform's side are in docs/platforms/%(id)s.md.") % {"id": platform}
         )
         bot.configure({field.name: self._setting(bot, field) for field in bot.declared_fields})
         bot.full_clean()

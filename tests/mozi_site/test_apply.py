@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from agents.models import Agent, Person, Provider, Token
+from mozi_site import apply_file
 from tools import configuration
 
 FILE = """
@@ -137,3 +138,12 @@ def test_token_prints_only_a_token(run):
     assert Token.holder(run("token", "li")).username == "li"
     with pytest.raises(CommandError, match="no active person"):
         run("token", "nobody")
+
+
+def test_json_may_have_comments_and_trailing_commas_but_no_key_twice():
+    assert apply_file.read(b'// staff\n{"people": [{"username": "li"},],}') == {
+        "people": [{"username": "li"}]
+    }
+    for text in (b'{"people": [], "people": []}', b'{"people": [], "people": [],}'):
+        with pytest.raises(apply_file.BadFile, match="given twice"):
+            apply_file.read(text)

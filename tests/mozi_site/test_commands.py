@@ -7,9 +7,12 @@ import urllib.request
 import pytest
 from django.core.management import CommandError, call_command
 
-from agents.models import Agent, Provider
+from agents.models import Agent, AuditEvent, Provider
+from mozi_site import installation as setting_up
+from mozi_site.apply import apply
 from mozi_site.cli import own_commands
 from mozi_site.log_reader import LogReader
+from mozi_site.server import running
 from tests.support.process import ROOT
 from tests.support.waiting import free_port, is_listening
 
@@ -45,6 +48,38 @@ def test_a_server_in_the_background(installation):
     finally:
         stopped = installation.run("kill")
     assert "has stopped" in stopped.stdout and not is_listening(port)
+
+
+@pytest.fixture
+def serving(monkeypatch):
+    record = running.Record(1, "http://127.0.0.1:8123", ["web"], [])
+    return lambda: monkeypatch.setattr(running, "servers", lambda: [(record, None)])
+
+
+def test_an_invitation_names_the_port_in_use(db, serving, monkeypatch):
+    monkeypatch.delenv("PORT", raising=False)
+    running.save_port(4000)
+    assert mozi("people", "invite", "li").startswith("http://127.0.0.1:4000/")
+    serving()
+    assert mozi("people", "invite", "wang").startswith("http://127.0.0.1:8123/")
+
+
+def test_looking_does_not_migrate_under_an_earlier_releases_server(db, serving, monkeypatch):
+    serving()
+    monkeypatch.setattr(setting_up, "is_current", lambda: False)
+    with pytest.raises(CommandError, match="mozi restart"):
+        mozi("models")
+
+
+def test_status_does_not_set_up_a_mistyped_home(installation):
+    done = installation.run("status", check=False)
+    assert done.returncode == 3 and f"no installation in {installation.home}" in done.stdout
+
+
+@pytest.mark.parametrize("command", [["apply"], ["restore"], ["people", "add"], ["mcp", "add", "--file"]])
+def test_a_missing_file_is_named(db, tmp_path, command):
+    with pytest.raises(CommandError, match=r"absent: No such file or directory\."):
+        mozi(*command, str(tmp_path / "absent"))
 
 
 def test_stop_leaves_a_process_that_only_has_the_servers_pid(home):
@@ -121,3 +156,13 @@ def test_config_names_what_is_wrong(site, arguments, cause):
     with pytest.raises(CommandError, match=cause):
         mozi("config", *arguments)
     assert [agent.name for agent in Agent.objects.all()] == ["mozi"]
+
+
+def test_a_new_token_and_a_removed_mcp_server_are_audited(db):
+    apply(
+        {"people": [{"username": "li"}], "mcp_servers": [{"name": "wiki", "url": "http://127.0.0.1:9/mcp"}]}
+    )
+    assert [server["name"] for server in json.loads(mozi("mcp", "list", "--json"))] == ["wiki"]
+    mozi("token", "li"), mozi("mcp", "remove", "wiki")
+    changes = [event.details["changes"] for event in AuditEvent.objects.order_by("pk")]
+    assert changes[-2:] == [["tokens › li: created"], ["mcp_servers › wiki: removed"]]

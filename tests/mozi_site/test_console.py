@@ -117,3 +117,12 @@ def test_nothing_is_deleted_until_a_retention_period_is_set(li):
         Retention.objects.create(kind=kind, days=30)
     retention.enforce()
     assert (str(Conversation.objects.get().pk), ModelCall.objects.count()) == (new.id, 1)
+
+
+def test_the_checklist_outlasts_the_admins_own_first_chat(site, root, client):
+    client.force_login(root.person)
+    root.chat().ask("hi")
+    page = client.get("/control").text
+    assert "Add your colleagues" in page and "Download CSV" in page
+    site.user("li")
+    assert "Add your colleagues" not in client.get("/control").text

@@ -4,8 +4,9 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
+from mozi_site import extension
 from mozi_site.apply import apply
-from mozi_site.doctor import machine
+from mozi_site.doctor import environment, machine
 from tests.support.waiting import free_port
 
 
@@ -55,6 +56,22 @@ def test_each_failure_names_its_fix(site, model, settings, monkeypatch):
     assert "mozi config set providers.lab.api_key" in checks["Provider lab"]["text"]
     assert "Ignored" in checks["DEEPSEEK_API_KEY"]["text"] and "sk-left-over" not in str(checks)
     assert "MOZI_PUBLIC_URL?" in checks["MOZI_PUBLIC_URI"]["text"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_dot_env_file_is_not_passed_over_in_silence(db, home, monkeypatch, encoding):
+    monkeypatch.delenv("DEEPSEEK_API_KEY", raising=False)
+    (home / ".env").write_text("export DEEPSEEK_API_KEY = sk-1\r\nPOSTGRES_PASSWORD=x\r\n", encoding)
+    [found] = [status for status in environment.ignored() if status.name == str(home / ".env")]
+    assert "Put DEEPSEEK_API_KEY in" in found.text and "sk-1" not in found.text
+
+
+def test_a_server_on_utc_with_an_admin_elsewhere(db, settings):
+    apply({"people": [{"username": "boss", "superuser": True, "time_zone": "Asia/Shanghai"}]})
+    settings.TIME_ZONE = "Etc/UTC"
+    assert "TZ=Asia/Shanghai" in extension.statuses()[0].text
+    settings.TIME_ZONE = "Asia/Shanghai"
+    assert not extension.statuses()
 
 
 def test_a_broker_that_is_down(settings):

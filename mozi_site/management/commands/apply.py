@@ -1,12 +1,11 @@
-import sys
 from typing import Any
 
-from django.core.management.base import CommandError, CommandParser
+from django.core.management.base import CommandParser
+from django.utils.translation import gettext as _
 
 from mozi_site import apply_file, installation
 from mozi_site.apply import apply
-from mozi_site.management.base import BaseCommand
-from tools.secrets import WrongKey
+from mozi_site.management.base import BaseCommand, all_or_nothing, read_input
 
 
 class Command(BaseCommand):
@@ -17,13 +16,10 @@ class Command(BaseCommand):
         parser.add_argument("--dry-run", action="store_true", help="show what would change")
 
     def handle(self, *, file: str, dry_run: bool, **options: Any) -> None:
-        try:
-            with sys.stdin.buffer if file == "-" else open(file, "rb") as source:
-                document = apply_file.read(source.read(apply_file.MAX_BYTES + 1))
+        with all_or_nothing():
+            document = apply_file.read(read_input(file, apply_file.MAX_BYTES))
             installation.migrate()
             report = apply(document, dry_run=dry_run)
-        except (OSError, apply_file.BadFile, WrongKey) as error:
-            raise CommandError(f"{error}\nNothing was changed.") from None
-        self.stdout.write(
-            "\n".join([*report, *(["This was a dry run: nothing was changed."] if dry_run else [])])
-        )
+        self.stdout.write("\n".join(report))
+        if dry_run:
+            self.stdout.write(_("This was a dry run: nothing was changed."))

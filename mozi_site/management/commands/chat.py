@@ -60,7 +60,7 @@ class Command(BaseCommand):
         if interactive and not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise CommandError(_('An interactive chat needs a terminal. For one answer, run mozi chat "…".'))
         embedded.log_to_file_only()
-        installation.prepare()
+        installation.prepare(under_servers=False)
         request = (text, ()) if interactive else _request(text)
         person = sessions.operator(options["user"])
         translation.activate(person.language or terminal_language())

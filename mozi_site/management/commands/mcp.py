@@ -1,13 +1,14 @@
 import os
-import sys
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError, CommandParser
+from django.utils.translation import gettext as _
 
+from agents.gate import audit
 from agents.mcp.apply import add_servers
+from bots.terminal.text import harmless
 from mozi_site.installation import migrate
-from mozi_site.management.base import BaseCommand
+from mozi_site.management.base import BaseCommand, read_input, reporting
 from tools import runtime
 from tools.apply import Entry
 from tools.documents.errors import DocumentError
@@ -40,6 +41,7 @@ class Command(BaseCommand):
         add.add_argument("--shared", action="store_true", help="one process or session for everyone")
         listing = verbs.add_parser("list", help="show each server's status and tools")
         listing.add_argument("--check", action="store_true", help="reach each server first")
+        listing.add_argument("--json", action="store_true", help="print JSON")
         verbs.add_parser("remove", help="remove a server and its secrets").add_argument(
             "name", help="the server's name"
         )
@@ -54,26 +56,32 @@ class Command(BaseCommand):
         migrate()
         if verb == "remove":
             if not McpServer.objects.filter(name=options["name"]).delete()[0]:
-                raise CommandError(f"There is no MCP server named {options['name']}.")
-            self.stdout.write(f"Removed {options['name']}.")
+                raise CommandError(_("There is no MCP server named %(name)s.") % {"name": options["name"]})
+            audit.record("applied", None, "mozi mcp", changes=[f"mcp_servers › {options['name']}: removed"])
+            self.stdout.write(_("%(name)s: removed.") % {"name": options["name"]})
         elif verb == "add":
-            self._show(self._add(**options), check=True)
+            added = self._add(**options)
+            audit.record(
+                "applied", None, "mozi mcp", changes=[f"mcp_servers › {each}: created" for each in added]
+            )
+            self._show(added, check=True)
         else:
-            self._show(list(McpServer.objects.order_by("name")), check=options["check"])
+            self._show(
+                list(McpServer.objects.order_by("name")), check=options["check"], as_json=options["json"]
+            )
 
     def _add(self, *, file: str | None, agent: list[str], tool: list[str], **options: Any) -> list[McpServer]:
         common = {"shared": options["shared"]} | ({"tools": tool} if tool else {})
-        try:
-            entries = blocks.read(_text(file)) if file else [self._entry(**options)]
+        with reporting(DocumentError):
+            if file:
+                entries = blocks.read(decode(read_input(file, 4 * blocks.MAX_CHARACTERS + 8)))
+            else:
+                entries = [self._entry(**options)]
             return add_servers([entry | common for entry in entries], agent, stdio=True)
-        except ValidationError as error:
-            raise CommandError("\n".join(error.messages)) from None
-        except (OSError, DocumentError) as error:
-            raise CommandError(error) from None
 
     def _entry(self, *, words: list[str], header: list[str], env: list[str], **options: Any) -> Entry:
         if len(words := words + getattr(self, "program", [])) < 2:
-            raise CommandError(f"Usage: {_EXAMPLES}")
+            raise CommandError(_("Usage: %(examples)s") % {"examples": _EXAMPLES})
         name, target, *args = words
         entry = {"name": name, "transport": options["transport"]}
         if "://" in target and not args:
@@ -83,28 +91,38 @@ class Command(BaseCommand):
         command = os.path.abspath(target) if os.sep in target else target
         return entry | {"command": command, "args": program, "env": _pairs(env, "=")}
 
-    def _show(self, servers: list[McpServer], *, check: bool) -> None:
-        for server in servers:
-            if check and server.enabled:
-                server = runtime.wait_for(service.check(server))
-            state = server.get_status_display() if server.enabled else "Switched off"
-            named = ", ".join(str(grant.agent) for grant in server.grants.all())
-            self.stdout.write(f"{server} ({server.transport}): {state}")
-            self.stdout.write(f"  agents: {'every agent' if server.every_agent else named or 'none'}")
-            self.stdout.write(f"  tools: {', '.join(tool['name'] for tool in server.tools) or 'none'}")
-            if server.problem:
-                self.stdout.write("  problem: " + server.problem.replace("\n", "\n    "))
-        if not servers:
-            self.stdout.write("There are no MCP servers.")
+    def _show(self, servers: list[McpServer], *, check: bool, as_json: bool = False) -> None:
+        servers = [
+            runtime.wait_for(service.check(each)) if check and each.enabled else each for each in servers
+        ]
         runtime.wait_for(service.close())
+        if as_json:
+            self.write_json([_facts(server) for server in servers])
+        else:
+            self.stdout.write(harmless("\n".join(map(_describe, servers))) or _("There are no MCP servers."))
 
 
-def _text(file: str) -> str:
-    with sys.stdin.buffer if file == "-" else open(file, "rb") as source:
-        return decode(source.read(4 * blocks.MAX_CHARACTERS + 8))
+def _facts(server: McpServer) -> dict[str, Any]:
+    plain = ("name", "transport", "enabled", "status", "problem", "every_agent")
+    return {name: getattr(server, name) for name in plain} | {
+        "agents": [str(grant.agent) for grant in server.grants.all()],
+        "tools": [tool["name"] for tool in server.tools],
+    }
+
+
+def _describe(server: McpServer) -> str:
+    facts, state = _facts(server), server.get_status_display() if server.enabled else _("Switched off")
+    lines = [
+        f"{server} ({server.transport}): {state}",
+        f"  agents: {'every agent' if server.every_agent else ', '.join(facts['agents']) or 'none'}",
+        f"  tools: {', '.join(facts['tools']) or 'none'}",
+    ]
+    if server.problem:
+        lines.append("  problem: " + server.problem.replace("\n", "\n    "))
+    return "\n".join(lines)
 
 
 def _pairs(texts: list[str], mark: str) -> dict[str, str]:
     if not all(mark in text for text in texts):
-        raise CommandError(f"Write a name, then {mark} and the value.")
+        raise CommandError(_("Write a name, then %(mark)s and the value.") % {"mark": mark})
     return {name.strip(): value for name, _mark, value in (text.partition(mark) for text in texts)}

@@ -1,21 +1,21 @@
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.core.management.base import CommandParser
 from django.db import DatabaseError
+from django.utils.translation import gettext as _
 
 from mozi_site import installation
 from mozi_site.backup.archive import BackupError
-from mozi_site.backup.restore import restore, verify
+from mozi_site.backup.restore import Restored, restore, verify
+from mozi_site.management.base import BaseCommand, all_or_nothing
 
 
 class Command(BaseCommand):
     help = (
         "Restore a backup, on SQLite or PostgreSQL: all of it, or none. Platform bots and jobs start paused."
     )
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="an archive that `mozi backup` wrote")
@@ -27,23 +27,33 @@ class Command(BaseCommand):
 
     def handle(self, *, file: str, overwrite: bool, dry_run: bool, **options: Any) -> None:
         path = Path(file).expanduser()
-        try:
-            if dry_run:
+        if dry_run:
+            with all_or_nothing(BackupError):
                 created = verify(path).opening.created
-                said = f"The backup of {created} is whole. Nothing was changed."
-                self.stdout.write(json.dumps({"created": created}) if options["json"] else said)
-                return
-            done = restore(path, overwrite=overwrite)
-        except (BackupError, OSError, DatabaseError) as error:
-            raise CommandError(f"{error}\nNothing was changed.") from None
-        installation.migrate()
-        lines = [
-            f"Restored the backup of {done.created}: {done.rows:,} rows, {done.files:,} files and folders."
-        ]
-        if done.paused_bots:
-            lines.append(f"Paused bots: {', '.join(done.paused_bots)}.")
-        if done.paused_jobs:
-            lines.append(f"Paused jobs: {done.paused_jobs:,}.")
-        if len(lines) > 1:
-            lines.append("Enable them in the admin once the original installation has stopped.")
-        self.stdout.write(json.dumps(asdict(done)) if options["json"] else "\n".join(lines))
+            facts, words = (
+                {"created": created},
+                _("The backup of %(created)s is whole. Nothing was changed.") % {"created": created},
+            )
+        else:
+            with all_or_nothing(BackupError, DatabaseError):
+                done = restore(path, overwrite=overwrite)
+            installation.migrate()
+            facts, words = asdict(done), _describe(done)
+        if options["json"]:
+            self.write_json(facts)
+        else:
+            self.stdout.write(words)
+
+
+def _describe(done: Restored) -> str:
+    lines = [
+        _("Restored the backup of %(created)s: %(rows)s rows, %(files)s files and folders.")
+        % {"created": done.created, "rows": f"{done.rows:,}", "files": f"{done.files:,}"}
+    ]
+    if done.paused_bots:
+        lines.append(_("Paused bots: %(names)s.") % {"names": ", ".join(done.paused_bots)})
+    if done.paused_jobs:
+        lines.append(_("Paused jobs: %(count)s.") % {"count": f"{done.paused_jobs:,}"})
+    if len(lines) > 1:
+        lines.append(_("Enable them in the admin once the original installation has stopped."))
+    return "\n".join(lines)

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
+from django.utils.translation import gettext as _
 
-from agents.errors import Refused
 from agents.gate import audit
 from agents.models import Agent
 from agents.skills import bundles, clawhub, git, listing, store
+from bots.terminal.text import harmless
 from mozi_site.installation import migrate
-from mozi_site.management.base import BaseCommand
+from mozi_site.management.base import BaseCommand, read_input
 from tools import runtime
 
 
@@ -32,18 +33,15 @@ class Command(BaseCommand):
 
     def handle(self, *, action: str, subject: list[str], **options: Any) -> None:
         if action != "list" and not subject:
-            raise CommandError(f"Say what to {action}.")
+            raise CommandError(_("Say what to %(action)s.") % {"action": action})
         migrate()
-        try:
-            for line in getattr(self, f"_{action}")(" ".join(subject), options):
-                self.stdout.write(line)
-        except (Refused, OSError) as error:
-            raise CommandError(str(error)) from None
+        for line in getattr(self, f"_{action}")(" ".join(subject), options):
+            self.stdout.write(harmless(line))
 
     def _list(self, words: str, options: dict[str, Any]) -> list[str]:
         agents = [agent for agent in Agent.objects.all() if options["agent"] in (None, agent.name)]
         if options["agent"] and not agents:
-            raise CommandError(f"There is no agent named {options['agent']}.")
+            raise CommandError(_("There is no agent named %(name)s.") % {"name": options["agent"]})
         skills = listing.current()
         reports = listing.reports(
             listing.search(skills.values(), words) if words else listing.by_name(skills), agents
@@ -62,13 +60,17 @@ class Command(BaseCommand):
 
     def _search(self, words: str, options: dict[str, Any]) -> list[str]:
         found = runtime.wait_for(clawhub.search(words))
-        return [f"{each.reference} {each.version}: {each.summary}" for each in found] or ["Nothing matched."]
+        return [f"{each.reference} {each.version}: {each.summary}" for each in found] or [
+            _("Nothing matched.")
+        ]
 
     def _install(self, source: str, options: dict[str, Any]) -> list[str]:
         path = Path(source)
         if (source.lower().endswith((".zip", ".skill")) and ":" not in source) or path.is_file():
-            with path.open("rb") as file:
-                found, source = bundles.unpack(file.read(bundles.MAX_ARCHIVE_BYTES + 1), path.stem), path.name
+            found, source = (
+                bundles.unpack(read_input(source, bundles.MAX_ARCHIVE_BYTES), path.stem),
+                path.name,
+            )
         elif path.is_dir() or ":" in source.removeprefix("clawhub:"):
             found, source = git.fetch(source), git.without_password(source)
         else:
@@ -78,7 +80,10 @@ class Command(BaseCommand):
 
     def _remove(self, name: str, options: dict[str, Any]) -> list[str]:
         if not (skill := store.named(name)):
-            raise CommandError(f"No skill named {name} was installed. One in a folder goes with its folder.")
+            raise CommandError(
+                _("No skill named %(name)s was installed. One in a folder goes with its folder.")
+                % {"name": name}
+            )
         audit.record("skill removed", None, skill.name)
         skill.delete()
-        return [f"{skill.name}: removed."]
+        return [_("%(name)s: removed.") % {"name": skill.name}]

@@ -8,12 +8,14 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 from django.urls import reverse
+from django.utils import translation
 from django.utils.translation import gettext as _
 from filelock import Timeout
 
-from mozi_site import installation
+from mozi_site import setup_link
+from mozi_site.address import usual_port
 from mozi_site.celery import app
-from mozi_site.management.base import BaseCommand, port
+from mozi_site.management.base import BaseCommand, port, terminal_language
 from mozi_site.server import control, running
 from mozi_site.server.node import ROLES
 from mozi_site.server.process import ServerProcess, take_home
@@ -67,7 +69,10 @@ class Command(BaseCommand):
         roles = [
             name for name in options["role"] or ROLES if not (options["web_only"] and name == "connector")
         ]
-        host, wanted_port = options["host"] or "127.0.0.1", _port(options["port"])
+        host, wanted_port = (
+            options["host"] or "127.0.0.1",
+            usual_port() if options["port"] is None else options["port"],
+        )
         try:
             self._home_lock = take_home(1)
         except Timeout:
@@ -80,7 +85,8 @@ class Command(BaseCommand):
         def announce(bound_port: int) -> None:
             address = running.local_address(host, bound_port) if "web" in roles else ""
             running.announce(running.Record(os.getpid(), address, roles, as_arguments(options)))
-            self.stdout.write(_greeting(roles, settings.PUBLIC_URL or address))
+            with translation.override(terminal_language()):
+                self.stdout.write(_greeting(roles, settings.PUBLIC_URL or address))
             self.stdout.flush()
             if options["detached"]:
                 control.go_quiet()
@@ -95,16 +101,10 @@ class Command(BaseCommand):
         os._exit(server.failed)
 
 
-def _port(given: int | None) -> int:
-    try:
-        return port(os.environ.get("PORT") or str(running.saved_port())) if given is None else given
-    except ValueError:
-        raise CommandError(_("PORT must be a number up to 65535.")) from None
-
-
 def _greeting(roles: list[str], address: str) -> str:
     if "web" not in roles:
-        return f"Mozi is running as {', '.join(roles)}."
-    if token := installation.setup_token():
-        return f"Mozi is running. Create the admin account at {address}{reverse('setup', args=[token])}"
-    return f"Mozi is running at {address}/"
+        return _("Mozi is running as %(roles)s.") % {"roles": ", ".join(roles)}
+    if token := setup_link.token():
+        link = address + reverse("setup", args=[token])
+        return _("Mozi is running. Create the admin account at %(link)s") % {"link": link}
+    return _("Mozi is running at %(address)s/") % {"address": address}

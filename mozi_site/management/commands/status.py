@@ -8,13 +8,13 @@ from typing import Any
 import psutil
 from django.conf import settings
 from django.core.management.base import CommandParser
-from django.db.models import Count
 from django.utils.translation import gettext as _
 
-from agents.models import Process, Turn
+from agents.models import Process
 from bots.connector import status
 from bots.models import Bot, Connection
 from mozi_site import installation
+from mozi_site.console.metrics import ACTIVE_STATES, active_turns
 from mozi_site.management.base import BaseCommand
 from mozi_site.server import running
 
@@ -29,14 +29,18 @@ class Command(BaseCommand):
         parser.add_argument("--json", action="store_true", help="print JSON")
 
     def handle(self, **options: Any) -> None:
-        installation.migrate()
-        processes = _processes()
-        counted = dict(Turn.objects.filter(active=True).values_list("state").annotate(Count("pk")))
-        turns = {state: counted.get(state, 0) for state in ("queued", "running", "waiting")}
-        bots = [_bot(bot, serving=bool(processes)) for bot in Bot.objects.order_by("name")]
+        processes, turns, bots = [], dict.fromkeys(ACTIVE_STATES, 0), []
+        if not (is_new := installation.is_new()):
+            installation.migrate()
+            processes, turns = _processes(), active_turns()
+            bots = [_bot(bot, serving=bool(processes)) for bot in Bot.objects.order_by("name")]
         if options["json"]:
             facts = {"running": bool(processes), "home": str(settings.MOZI_HOME), "processes": processes}
             self.write_json(facts | {"turns": turns, "bots": bots})
+        elif is_new:
+            self.stdout.write(
+                _("There is no installation in %(home)s yet. Run: mozi start") % {"home": settings.MOZI_HOME}
+            )
         else:
             self._describe(processes, turns, bots)
         if not processes:

@@ -1,7 +1,9 @@
 from typing import Any
 
 from django.core.management.base import CommandError, CommandParser
+from django.utils.translation import gettext as _
 
+from agents.gate import audit
 from agents.models import Person, Token
 from mozi_site.installation import migrate
 from mozi_site.management.base import BaseCommand
@@ -18,5 +20,6 @@ class Command(BaseCommand):
         migrate()
         person = Person.objects.filter(username=username, is_active=True).first()
         if person is None:
-            raise CommandError(f"There is no active person named {username}.")
+            raise CommandError(_("There is no active person named %(username)s.") % {"username": username})
+        audit.record("applied", None, "mozi token", changes=[f"tokens › {person.username}: created"])
         self.stdout.write(Token(person=person, name=name[:100]).issue())

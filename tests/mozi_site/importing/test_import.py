@@ -275,3 +275,23 @@ def test_a_source_that_cannot_be_used(db, run, files, cause):
     with pytest.raises(CommandError, match=cause) as raised:
         run(files, "--yes")
     assert "sk-secret" not in str(raised.value)
+
+
+def test_a_time_in_seconds_is_understood_and_an_unreadable_one_costs_no_message(owner, run):
+    lines = [
+        {"type": "session", "sessionKey": "webchat:1"},
+        {"role": "user", "content": "one", "timestamp": samples.NOON // 1000},
+        {"role": "assistant", "content": "two", "timestamp": "02/03/2026"},
+    ]
+    said = run(
+        {
+            "config.json": {
+                "providers": {"deepseek": {"apiKey": "k"}},
+                "agent": {"defaultProvider": "deepseek"},
+            },
+            "sessions/s.jsonl": lines,
+        },
+        *YES,
+    )
+    assert texts_of() == ["one", "two"] and "times that cannot be read: 1" in said
+    assert {message.created_at.timestamp() for message in Message.objects.all()} == {samples.NOON / 1000}

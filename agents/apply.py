@@ -107,6 +107,7 @@ class Agents(Section[Agent]):
         "approval_hours",
         "shell_paths",
         "shell_bin",
+        "shell_variables",
         "shell_network",
         "shell_unconfined",
     )
@@ -159,7 +160,7 @@ class Agents(Section[Agent]):
         }
         skills = row.skill_choice != Agent.SkillChoice.ALL and {row.skill_choice: row.listed_skills}
         extras = {"fallbacks": fallbacks, "tools": tools, "skills": skills}
-        return super().dump(row) | {key: value for key, value in extras.items() if value}
+        return super().dump(row, secrets=secrets) | {key: value for key, value in extras.items() if value}
 
 
 class ToolRules(Section[ToolRule]):

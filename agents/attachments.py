@@ -11,39 +11,27 @@ import secrets
 from pathlib import Path, PurePosixPath
 
 from django.conf import settings
+from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
+from agents.conversations import post
 from agents.errors import Refused
-from agents.models import Agent, Attachment, Conversation
-from agents.models.conversation import attachment_path, workspace_folder
+from agents.models import Attachment, Conversation
+from agents.models.conversation import attachment_path
 from agents.profile import profile_of
 from agents.transcript import Image
+from agents.workspaces import space_workspace
+from tools.documents import images
+from tools.documents.errors import DocumentError
 from tools.runtime import db
-from tools.sandbox.options import SandboxOptions
 from tools.text import storable
-from tools.workspace.local import LocalWorkspace
 
 MAX_PER_MESSAGE = 20
 PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 PICTURE_TYPES = {f"image/{name.lower()}" for name in PICTURE_FORMATS}
 _LONGEST_SIDE = 1568  # providers scale anything larger down, after billing the upload
 _MAX_PIXELS = 110_000_000
-
-
-def space_workspace(space_id: int, agent: Agent) -> LocalWorkspace:
-    options = SandboxOptions(
-        read_only_paths=_lines(agent.shell_paths),
-        extra_path=_lines(agent.shell_bin),
-        network=agent.shell_network,
-        unconfined=agent.shell_unconfined,
-        masked=[settings.MOZI_HOME],
-    )
-    return LocalWorkspace(workspace_folder(space_id), options)
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def check_size(size: int) -> None:
@@ -85,6 +73,19 @@ async def receive(conversation: Conversation, name: str, data: bytes) -> Attachm
     return attachment
 
 
+async def send(conversation_id: object, name: str, data: bytes) -> Attachment:
+    """Post a file that Mozi has made in a conversation's chat."""
+    attachment = await asyncio.to_thread(write, conversation_id, name, data)
+
+    @transaction.atomic
+    def store() -> None:
+        attachment.save(force_insert=True)
+        post(conversation_id, "", files=[attachment.part])
+
+    await db(store)
+    return attachment
+
+
 def _plain_name(name: str) -> str:
     base = PurePosixPath(re.sub(r"[\x00-\x1f\x7f]", "", storable(name)).replace("\\", "/")).name.strip(". ")
     stem, suffix = os.path.splitext(base or "file")
@@ -107,21 +108,11 @@ def media_type_of(name: str, data: bytes) -> str:
 
 def picture_part(source: Path | bytes) -> Image | None:
     """A picture as every provider takes it, or None if it is damaged. It blocks: call it off the loop."""
-    from PIL import Image as Pillow
-    from PIL import ImageOps
-
-    output = io.BytesIO()
     try:
-        with Pillow.open(
-            io.BytesIO(source) if isinstance(source, bytes) else source, formats=PICTURE_FORMATS
-        ) as original:
-            original.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-            picture = ImageOps.exif_transpose(original).convert("RGBA")
-        Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "white"), picture).convert("RGB").save(
-            output, "JPEG", quality=88
-        )
-    except (OSError, ValueError, Pillow.DecompressionBombError):
+        picture, _format = images.flattened(source, _LONGEST_SIDE, PICTURE_FORMATS)
+    except DocumentError:
         return None
+    picture.save(output := io.BytesIO(), "JPEG", quality=88)
     return {"type": "image", "media_type": "image/jpeg", "data": base64.b64encode(output.getvalue()).decode()}
 
 

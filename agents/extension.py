@@ -9,15 +9,15 @@ from agents.slash.registry import Command
 from agents.turns.runner import runner
 from agents.usage import budgets, counts
 from tools.apply import Section
-from tools.base import Tool
-from tools.builtin import jobs
+from tools.base import Tool, tools_in
+from tools.builtin.commands import stop_background
 from tools.hooks import Service, hook
 from tools.status import Status
 
 
 @hook
 def tools() -> list[Tool]:
-    return [discovery.find_tools, subagents.subagent]
+    return tools_in(discovery, subagents)
 
 
 @hook
@@ -45,7 +45,7 @@ def turn_finished(conversation: Conversation, turn: Turn) -> None:
 @hook
 def worker_signal(signal: dict[str, Any]) -> None:
     if signal["type"] == "cancelled":
-        jobs.stop_conversation(signal["conversation"])
+        stop_background(signal["conversation"])
 
 
 @hook

@@ -6,7 +6,6 @@ Parent and child are locked through their root conversation, so either may chang
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, TypedDict, cast
 
 from django.db.models import QuerySet
@@ -41,8 +40,9 @@ class Parent(TypedDict):
     waits: bool
 
 
-@tool(risk=Risk.LOW, read_only=True)
-async def _delegate(context: Context, task: str, background: bool = False) -> Output:
+# Read-only, because the call changes nothing itself: the gate judges each of the child's calls.
+@tool(risk=Risk.LOW, read_only=True, everyday=True)
+async def subagent(context: Context, task: str, background: bool = False) -> Output:
     """Delegate a large task to a helper with your tools. It sees only `task`, so say everything.
     Several calls run at once. With `background`, the result comes later."""
     if not task.strip():
@@ -68,10 +68,6 @@ async def _delegate(context: Context, task: str, background: bool = False) -> Ou
     if (output := await active.write(start_or_collect)) is None:
         raise Pending
     return output
-
-
-# Read-only, because the call changes nothing itself: the gate judges each of the child's calls.
-subagent = replace(_delegate, name="subagent", everyday=True)
 
 
 def _open(

@@ -82,6 +82,15 @@ def text_of(parts: Iterable[Part]) -> str:
     return "\n\n".join(p["text"] for p in parts if p["type"] == "text" or p["type"] == "tool_result")
 
 
+def last_context(entries: Sequence[Entry], opening: str) -> str:
+    """The latest text that `add_context` added with this opening, if the model still sees one."""
+    texts = (
+        p["text"] for entry in reversed(entries) for p in reversed(entry.parts) if p["type"] == "context"
+    )
+    found = next((text for text in texts if text.startswith(f"<context>\n{opening}")), "")
+    return found.removeprefix("<context>\n").removesuffix("\n</context>")
+
+
 def calls_of(parts: Iterable[Part]) -> list[ToolCall]:
     return [part for part in parts if part["type"] == "tool_call"]
 

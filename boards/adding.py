@@ -19,6 +19,8 @@ from boards.models import Board
 from boards.ssh import keys
 from boards.ssh.pool import Link, in_thread
 from boards.ssh.target import LinkError, UntrustedHostKey
+from tools.documents.errors import DocumentError
+from tools.documents.text import decode
 from tools.runtime import db
 
 MAX_KEY_BYTES = 2**16
@@ -68,8 +70,8 @@ async def add(call: Invocation, line: ConnectLine) -> Device:
 def _read_key(path: str) -> str:
     try:
         if (file := Path(path).expanduser()).is_file() and file.stat().st_size <= MAX_KEY_BYTES:
-            return file.read_text()
-    except (OSError, ValueError, RuntimeError):
+            return decode(file.read_bytes())
+    except (OSError, ValueError, RuntimeError, DocumentError):
         pass
     raise Refused(_("--key must name a readable private key file."))
 

@@ -12,20 +12,9 @@ class Boards(Section[Board]):
     name = "boards"
     model = Board
     fields = (
-        *(
-            "host",
-            "port",
-            "user",
-            "private_key",
-            "password",
-            "host_key",
-            "jump",
-            "groups",
-            "approvers",
-            "tags",
-        ),
+        *("host", "port", "user", "private_key", "password", "host_key", "jump", "groups", "approvers", "tags"),
         *("ros_domain_id", "setup_script", "folder", "protected_paths", "reserve_minutes", "monitored"),
-    )
+    )  # fmt: skip
 
     def rows(self) -> Any:
         # A jump host is exported before the boards behind it, so that the file applies again.

@@ -3,11 +3,12 @@
 from agents import prompts
 from agents.conversations import set_state
 from agents.models import Conversation, Turn
+from agents.transcript import last_context
 from agents.turns.active import ActiveTurn
 from boards import access
 from tools.runtime import db
 
-_OPENING = "<context>\nBoard in use:"
+_OPENING = "Board in use:"
 
 
 async def brief(turn: ActiveTurn) -> None:
@@ -18,14 +19,8 @@ async def brief(turn: ActiveTurn) -> None:
 
     if connection and access.STATE not in turn.conversation.state:
         await turn.write(follow_root)  # offered_tools cannot look up a subagent's root
-    notes = (
-        part["text"]
-        for entry in reversed(turn.entries)
-        for part in entry.parts
-        if part["type"] == "context" and part["text"].startswith(_OPENING)
-    )
-    last = next(notes, "")
-    if (connection or last) and note not in last:
+    last = last_context(turn.entries, _OPENING)
+    if (connection or last) and note != last:
         turn.add_context(note)
 
 

@@ -1,7 +1,7 @@
 """What reaches a board is imported inside the hooks, so that an installation without one never loads it."""
 
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,13 @@ from agents.models.people import current_person
 from agents.slash.registry import Command
 from agents.turns.active import ActiveTurn
 from agents.turns.calls import turn_of
-from boards import access, briefing, reservations, tasks
+from boards import access, briefing, reservations, tasks, toolset
 from boards.apply import Boards
 from boards.commands import COMMANDS
 from boards.steps import STEPS
 from tools.apply import Section
-from tools.base import Assessment, Context, Tool
-from tools.builtin import jobs
+from tools.base import Assessment, Context, Tool, tools_under
+from tools.builtin.commands import background_in
 from tools.hooks import hook
 from tools.workspace.base import Workspace
 
@@ -28,10 +28,9 @@ MOVED_TOOLS = frozenset(
 )
 
 
+@cache
 def _board_tools() -> list[Tool]:
-    from boards.toolset import TOOLS
-
-    return TOOLS
+    return tools_under(toolset)
 
 
 def _may_be_connected(conversation: Conversation) -> bool:
@@ -81,7 +80,7 @@ def reassess(
     if tool.name not in MOVED_TOOLS:
         return None
     left_running = tool.name == "process" and any(
-        hasattr(job.process, "board_id") for job in jobs.of_space(context.space_id)
+        hasattr(run.process, "board_id") for run in background_in(context.space_id)
     )
     if not (left_running or _may_be_connected(turn_of(context).conversation)):
         return None

@@ -10,7 +10,7 @@ from boards.journal import Journal
 from boards.shell import RecordedProcess
 from boards.workspace import BoardWorkspace
 from tools.base import Assessment, Context, Risk, Tool, ToolError
-from tools.builtin import jobs
+from tools.builtin import commands
 from tools.builtin.errors import explained
 from tools.builtin.shell import MAX_SECONDS
 from tools.runtime import db
@@ -88,15 +88,15 @@ async def _searching(
     return usual
 
 
-def board_of_job(context: Context, job_id: object) -> int | None:
+def board_of_process(context: Context, process_id: object) -> int | None:
     """A background process stays on its board, wherever the conversation has gone since."""
-    for job in jobs.of_space(context.space_id):
+    for run in commands.background_in(context.space_id):
         if (
-            job.id == str(job_id)
-            and job.person_id == context.person_id
-            and isinstance(job.process, RecordedProcess)
+            run.id == str(process_id)
+            and run.person_id == context.person_id
+            and isinstance(run.process, RecordedProcess)
         ):
-            return job.process.board_id
+            return run.process.board_id
     return None
 
 
@@ -108,7 +108,7 @@ async def reassess(context: Context, tool: Tool, arguments: dict[str, Any], usua
         return default if arguments.get(name) is None else str(arguments[name])
 
     if tool.name == "process" and given("action") != "start":
-        if (board_id := board_of_job(context, given("id"))) is None:
+        if (board_id := board_of_process(context, given("id"))) is None:
             return usual
         device = await db(access.by_id, context.person_id, board_id)
         floor.check(given("input"))

@@ -1,4 +1,3 @@
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from boards.ssh import keys
 from boards.ssh.target import Target
 from tools import configuration
 from tools.secrets import SecretField
+from tools.text import split_list
 
 ADDRESS_FIELDS = ("host", "port", "jump_id")
 
@@ -149,7 +149,7 @@ class Board(models.Model):
 
     @property
     def tag_list(self) -> list[str]:
-        return list(dict.fromkeys(re.findall(r"[^\s,;，；、]+", self.tags.lower())))
+        return split_list(self.tags.lower(), at_spaces=True)
 
     @property
     def target(self) -> Target:

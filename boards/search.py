@@ -15,6 +15,7 @@ from boards import protection
 from boards.ssh import files, matching, process
 from boards.ssh.target import LinkDropped, LinkError
 from tools.sandbox.isolated import isolated
+from tools.text import storable
 from tools.workspace.base import MAX_FILE_BYTES, Entry, Found, Search
 from tools.workspace.scan import MAX_DEPTH, SKIPPED_FOLDERS
 
@@ -65,7 +66,7 @@ class Finder:
             raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
         return [
             Entry(
-                _prefix(path) + _clean(name),
+                _prefix(path) + storable(name),
                 _KINDS.get(kind, "other"),
                 int(size) * (kind == "f"),
                 float(time),
@@ -119,7 +120,9 @@ class Finder:
         notes = [f"{selection.prefix}{name} (protected: name it to ask)" for name in selection.protected[:10]]
         notes += [selection.prefix + name for name in skipped[:20]]
         return Found(
-            [_clean(line) for line in lines[: search.limit]], len(lines) > search.limit, [*map(_clean, notes)]
+            [storable(line) for line in lines[: search.limit]],
+            len(lines) > search.limit,
+            [*map(storable, notes)],
         )
 
     async def _grep(self, search: Search, selection: Selection) -> tuple[list[str], list[str]]:
@@ -186,7 +189,3 @@ def _literally(path: str) -> str:
 
 def _prefix(path: str) -> str:
     return "" if path == "." else path.rstrip("/") + "/"
-
-
-def _clean(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -15,6 +15,7 @@ from boards.ssh import files
 from boards.ssh.pool import in_thread, link_to
 from boards.ssh.target import LinkDropped, LinkError
 from tools.builtin.shell import BACKGROUND_SECONDS
+from tools.text import storable
 from tools.workspace.base import MAX_FILE_BYTES, Entry, Found, Process, Search
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class BoardWorkspace:
         self._protected: re.Pattern[str] | None = None
 
     def normalize(self, path: str) -> str:
-        if "\0" in path or any(0xD800 <= ord(c) < 0xE000 for c in path):
+        if storable(path) != path:
             raise OSError(errno.EINVAL, "Not a valid path", ascii(path))
         if len(path.encode()) > 4000 or any(len(name.encode()) > 255 for name in path.split("/")):
             raise OSError(errno.ENAMETOOLONG, "File name too long", path)

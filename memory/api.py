@@ -146,9 +146,8 @@ def _page(
     else:
         listed = eligible.filter(shelf__in=shelves).order_by("-at", "-pk").values_list("pk", flat=True)
         count, ids = listed.count(), list(listed[wanted])
-    return JsonResponse(
-        {"items": memories.describe(ids), "count": count}
-    )  # checking each item would double the time
+    # Not through the schema: checking each item would double the time.
+    return JsonResponse({"items": memories.describe(ids), "count": count})
 
 
 @router.patch("/memories/{int:memory_id}", response=Created)

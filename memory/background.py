@@ -1,23 +1,20 @@
 """Durable background work. The database says what is left to do; a Celery task only wakes a worker."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from celery import current_app
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from kombu.exceptions import OperationalError
 
 from agents.models import Process
 from agents.turns.claim import ClaimLost
 from agents.turns.lease import PROCESS_ID
 from memory.models.base import Claimable
+from tools import instant
 
 C = TypeVar("C", bound=Claimable)
-log = logging.getLogger(__name__)
 
 WAKE = "memory.wake"
 INDEXING, EMBEDDING, CONSOLIDATING, FORGETTING = "indexing", "embedding", "consolidating", "forgetting"
@@ -29,12 +26,7 @@ _alarms: dict[str, asyncio.Event] = {}
 
 def wake(kind: str) -> None:
     """Have a worker look for work of this kind, once the transaction has committed."""
-
-    def send() -> None:
-        with suppress(OperationalError):  # with the broker down, the next regular look finds it
-            current_app.send_task(WAKE, [kind], ignore_result=True, retry=False)
-
-    transaction.on_commit(send, robust=True)
+    instant.send_on_commit(WAKE, kind)
 
 
 def ring(kind: str) -> None:

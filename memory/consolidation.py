@@ -20,9 +20,9 @@ from agents.wires.types import Failure, ModelError
 from memory import background, history, memories, traces
 from memory.models import Excerpt, Forgotten, Memory, Progress
 from memory.models.memories import settings_of
-from memory.search import words
 from memory.search.hybrid import Query
 from memory.search.lexical import Match
+from tools import words
 from tools.runtime import db
 from tools.text import storable
 

@@ -8,19 +8,29 @@ from django.utils.translation import gettext as _
 from agents.models import Conversation, Space, Turn
 from agents.slash.registry import Command
 from agents.turns.active import ActiveTurn
-from memory import api, apply, background, consolidation, forgetting, merging, recall, slash, views
+from memory import (
+    agent_tools,
+    api,
+    apply,
+    background,
+    consolidation,
+    forgetting,
+    merging,
+    recall,
+    slash,
+    views,
+)
 from memory.knowledge import documents, search
 from memory.search import backlog
-from memory.tools import TOOLS
 from tools.apply import Section
-from tools.base import Tool
+from tools.base import Tool, tools_in
 from tools.hooks import Service, hook
 from tools.status import Status
 
 
 @hook
 def tools(agent_id: int) -> list[Tool]:
-    return [*TOOLS, search.knowledge_search] if search.collections_of(agent_id) else TOOLS
+    return tools_in(agent_tools, search) if search.collections_of(agent_id) else tools_in(agent_tools)
 
 
 @hook

@@ -1,7 +1,6 @@
 """The verbs on memories, for the tools, the API, the pages, /memory and the admin."""
 
 import json
-import re
 from collections.abc import Sequence
 from datetime import tzinfo
 from itertools import groupby
@@ -40,10 +39,6 @@ def tagged(rows: QuerySet[Memory], tag: str) -> QuerySet[Memory]:
     # SQLite cannot ask whether a JSON list contains a value.
     as_stored = json.dumps(tag, ensure_ascii=False)
     return rows.alias(raw_tags=Cast("tags", TextField())).filter(raw_tags__icontains=as_stored)
-
-
-def split_tags(text: str) -> list[str]:
-    return re.split("[,，、;；]", text)
 
 
 def save(memory: Memory, **changes: Any) -> Memory:

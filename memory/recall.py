@@ -9,11 +9,11 @@ from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from agents import tokens
-from agents.attachments import space_workspace
 from agents.models import Conversation, Turn
 from agents.models.conversation import workspace_folder
-from agents.transcript import Entry, text_of
+from agents.transcript import Entry, last_context, text_of
 from agents.turns.active import ActiveTurn
+from agents.workspaces import space_workspace
 from memory import forgetting, memories, traces
 from memory.models import Memory
 from memory.models.memories import MemorySettings, settings_of
@@ -107,14 +107,9 @@ def _find(conversation: Conversation, query: hybrid.Query) -> list[Memory]:
     ]
 
 
-def _contexts(turn: ActiveTurn) -> list[str]:
-    return [part["text"] for entry in turn.entries for part in entry.parts if part["type"] == "context"]
-
-
 def _show_memories(turn: ActiveTurn, found: Sequence[Memory], budget: int) -> None:
-    shown = (
-        {line[1]: line[0] for text in _contexts(turn) for line in traces.LINE.finditer(text)} if found else {}
-    )
+    contexts = (part["text"] for entry in turn.entries for part in entry.parts if part["type"] == "context")
+    shown = {line[1]: line[0] for text in contexts for line in traces.LINE.finditer(text)} if found else {}
     lines = []
     for memory in found:
         line = memories.line(memory, turn.person.zone)
@@ -142,8 +137,7 @@ async def _read(turn: ActiveTurn, name: str, budget: int) -> str:
 def _show_files(turn: ActiveTurn, files: dict[str, str]) -> None:
     for name, text in files.items():
         heading = f"The workspace's {name} now says:"
-        shown = [context for context in _contexts(turn) if context.startswith(f"<context>\n{heading}")]
-        if text and shown[-1:] != [f"<context>\n{heading}\n{text}\n</context>"]:
+        if text and last_context(turn.entries, heading) != f"{heading}\n{text}":
             turn.add_context(f"{heading}\n{text}")
 
 

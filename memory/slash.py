@@ -7,7 +7,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agents import attachments, titles
-from agents.conversations import post
 from agents.errors import Refused
 from agents.markup import as_text
 from agents.models import Conversation
@@ -46,7 +45,7 @@ async def run(call: Invocation) -> str:
                 await memories.forget(own.filter(pk=memory.pk))
                 return _("Memory %(number)d is forgotten.") % {"number": memory.pk}
             case "export":
-                await db(_export, conversation)
+                await attachments.send(conversation.pk, "memories.json", await db(memories.export, own))
                 return _("The memories are in the file above.")
     except ValidationError as error:
         raise Refused(" ".join(error.messages)) from None
@@ -76,13 +75,6 @@ def _listing(found: list[Memory], count: int) -> str:
     if count > len(found):
         lines.append("\n" + _("And %(count)d more.") % {"count": count - len(found)})
     return "\n".join(lines or [_("No memories.")]) + f"\n\n`/memory {USAGE}`"
-
-
-def _export(conversation: Conversation) -> None:
-    data = memories.export(Memory.objects.filter(space=conversation.space_id))
-    file = attachments.write(conversation.pk, "memories.json", data)
-    file.save(force_insert=True)
-    post(conversation.pk, "", files=[file.part])
 
 
 COMMAND = Command("memory", gettext_lazy("See and change what the bot remembers here"), run, "[WORDS]")

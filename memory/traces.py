@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from django.utils.crypto import salted_hmac
 
-from memory.search import words
+from tools import words
 
 GONE = "[forgotten]"
 LINE = re.compile(r"^\[memory (\d+)[],].*", re.MULTILINE)  # as memories.line writes it

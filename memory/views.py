@@ -17,7 +17,7 @@ from memory import memories
 from memory.models import Memory
 from memory.models.memories import memory_shelf
 from memory.search.lexical import Match
-from tools.text import storable
+from tools.text import split_list, storable
 
 PER_PAGE = 50
 
@@ -77,7 +77,7 @@ def _act(request: HttpRequest, memory: Memory) -> str:
     if "delete" in form:
         memories.forget_from_view(Memory.objects.filter(pk=memory.pk))
         return _("The memory is forgotten.")
-    text, tags = form.get("text", "").replace("\r\n", "\n"), memories.split_tags(form.get("tags", ""))
+    text, tags = form.get("text", "").replace("\r\n", "\n"), split_list(form.get("tags", ""))
     memories.save(memory, text=text, tags=tags, pinned="pinned" in form)
     return _("Saved.")
 

@@ -7,17 +7,16 @@ from django.utils.translation import gettext as _
 
 from agents.models import Conversation, Message, Person, Turn
 from agents.slash.registry import Command
-from scheduling import api, apply, jobs, outcomes, runs, slash, status, tasks, ticks, views
-from scheduling.tools import TOOLS
+from scheduling import agent_tools, api, apply, jobs, outcomes, runs, slash, status, tasks, ticks, views
 from tools.apply import Section
-from tools.base import Tool
+from tools.base import Tool, tools_in
 from tools.hooks import hook
 from tools.status import Status
 
 
 @hook
 def tools() -> list[Tool]:
-    return TOOLS
+    return tools_in(agent_tools)
 
 
 @hook

@@ -12,6 +12,7 @@ from bots.webchat.access import bots_for
 from scheduling import destinations, jobs
 from scheduling.models import Job
 from scheduling.schedules import WORKDAYS, Schedule
+from tools.text import split_list
 
 WHEN = ("cron", "every", "at", "workdays", "time_zone")
 AGENT_OPTIONS = ("model", "timeout", "tools")
@@ -60,7 +61,7 @@ class JobForm(forms.ModelForm[Job]):
             job.schedule = {key: typed[key] for key in ("cron", "every", "at")}
             job.schedule["time_zone"] = typed["time_zone"] or job.owner.zone.key
             job.schedule["days"] = WORKDAYS if typed["workdays"] else None
-        job.approved_tools = typed["tools"].replace(",", " ").replace("，", " ").split()
+        job.approved_tools = split_list(typed["tools"], at_spaces=True)
         try:
             job.chat = self.chosen_chat()
             jobs.prepare(job)

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from agents.errors import Refused
 from agents.gate import audit
 from agents.models import Person
+from agents.models.provider import label_of
 from agents.profile import profile_of
 from agents.turns import lifecycle
 from scheduling import destinations, schedules, ticks
@@ -102,11 +103,10 @@ def _check_agent_options(job: Job) -> None:
         raise ValidationError({"approved_tools": problem})
     if job.model:
         targets = profile_of(agent_id).targets
-        labels = [t.label for t in targets if job.model.lower() in (t.label.lower(), t.model.lower())]
-        if not labels:
+        if not (label := label_of(job.model, targets)):
             listing = ", ".join(target.label for target in targets)
             raise ValidationError({"model": _("This agent has no such model. It has:") + f" {listing}"})
-        job.model = labels[0]
+        job.model = label
 
 
 def _check_interval(schedule: Schedule, now: datetime) -> None:
@@ -134,8 +134,8 @@ def _check_count(job: Job) -> None:
 def save(job: Job, by: Person | None) -> Job:
     prepare(job)
     job.save()
-    if job.enabled and job.wake_at and ticks.is_near(job.wake_at):
-        ticks.send_on_commit()
+    if job.enabled and job.wake_at:
+        ticks.send_if_near(job.wake_at)
     if job.approved_tools or by != job.owner:
         details = {"job": job.pk, "owner": job.owner.username, "approved_tools": job.approved_tools}
         audit.record("job saved", by, job.name, enabled=job.enabled, **details)

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from agents.conversations import post, tell
 from agents.errors import Refused
+from agents.markup import as_text
 from agents.models import Message
 from bots.models import WEBCHAT
 from bots.outbox import deliveries
@@ -36,12 +37,12 @@ def not_delivered(message: Message, reason: str) -> None:
         with translation.override(run.job.language):
             news = _("Your job “%(name)s” ran for %(time)s: its result was generated, but not delivered.")
             advice = _("Send %s to try again, at no cost.") % f"`/jobs resend {run.job_id}`"
-            _report(run, news, f"{words.plain(words.destination(run.job))}: {reason}", advice)
+            _report(run, news, f"{as_text(words.destination(run.job))}: {reason}", advice)
 
 
 def _report(run: Run, news: str, *more: str) -> None:
     job, limit = run.job, current_policy().failures_before_pause
-    lines = [news % {"name": words.plain(job.name), "time": words.due_time(run)}, *more]
+    lines = [news % {"name": as_text(job.name), "time": words.due_time(run)}, *more]
     counted = job.runs.filter(started_at__gte=job.enabled_at).exclude(
         state__in=[Run.State.RUNNING, Run.State.MISSED, Run.State.SKIPPED]
     )
@@ -58,7 +59,7 @@ def pause(job: Job, reason: str) -> None:
 
 
 def _paused(job: Job, reason: str) -> str:
-    details = {"name": words.plain(job.name), "reason": reason, "command": f"`/jobs resume {job.pk}`"}
+    details = {"name": as_text(job.name), "reason": reason, "command": f"`/jobs resume {job.pk}`"}
     return _("“%(name)s” is now paused. %(reason)s Send %(command)s to start it again.") % details
 
 

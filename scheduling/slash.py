@@ -3,6 +3,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agents.errors import Refused
+from agents.markup import as_text
 from agents.slash.registry import Command, Invocation
 from bots.models import Delivery
 from scheduling import jobs, lookup, outcomes, runs, words
@@ -14,7 +15,7 @@ MAX_LISTED = 30
 
 def _list(call: Invocation) -> str:
     found, more = lookup.first_page(lookup.visible(call.conversation), MAX_LISTED)
-    lines = [f"- {words.plain(words.summary(job))}" for job in found]
+    lines = [f"- {as_text(words.summary(job))}" for job in found]
     lines += [_("%d more are on your Jobs page.") % more] if more else []
     return "\n".join(lines) or _("You have no jobs here. Ask for one, as in “remind me at 9 tomorrow”.")
 
@@ -27,7 +28,7 @@ def _resend(job: Job) -> str:
     )
     outcomes.resend(run := lost.first() or results.first())
     assert run
-    details = {"name": words.plain(job.name), "time": words.due_time(run)}
+    details = {"name": as_text(job.name), "time": words.due_time(run)}
     return _("The result of “%(name)s” for %(time)s is being sent again.") % details
 
 
@@ -40,14 +41,14 @@ def manage(call: Invocation) -> str:
     job = lookup.find(call.conversation, named[0])
     if verb == "remove":
         jobs.remove(job)
-        return _("Removed “%s”.") % words.plain(job.name)
+        return _("Removed “%s”.") % as_text(job.name)
     if verb == "run":
         runs.run_now(job.pk)
-        return _("Started “%s”.") % words.plain(job.name)
+        return _("Started “%s”.") % as_text(job.name)
     if verb == "resend":
         return _resend(job)
     try:
-        return words.plain(words.summary(jobs.change(job.pk, call.person, enabled=verb == "resume")))
+        return as_text(words.summary(jobs.change(job.pk, call.person, enabled=verb == "resume")))
     except ValidationError as error:
         raise Refused(words.problem(error)) from None
 

@@ -1,6 +1,5 @@
 """Jobs and their times, in the words that people are shown."""
 
-import re
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
@@ -11,11 +10,6 @@ from django.utils.translation import ngettext
 from scheduling import cron, destinations, jobs, workdays
 from scheduling.models import Job, Run
 from scheduling.schedules import Schedule
-
-
-def plain(text: str) -> str:
-    """A name that stays text in Markdown."""
-    return re.sub(r"([\\`*_\[\]<>|~])", r"\\\1", text)
 
 
 def time(moment: datetime) -> str:

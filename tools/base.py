@@ -1,9 +1,12 @@
 """What a tool is, and what it is given when it runs."""
 
+import importlib
 import inspect
+import pkgutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from types import ModuleType
 from typing import Any, Protocol, get_type_hints
 
 import pydantic
@@ -146,6 +149,17 @@ def tool(
         )
 
     return build
+
+
+def tools_in(*modules: ModuleType) -> list[Tool]:
+    """The tools that these modules define."""
+    return [value for module in modules for value in vars(module).values() if isinstance(value, Tool)]
+
+
+def tools_under(package: ModuleType) -> list[Tool]:
+    """The tools in every file of a package, so that a new one needs no listing."""
+    files = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    return tools_in(*(importlib.import_module(file.name) for file in files))
 
 
 def _arguments_model(function: Function) -> type[pydantic.BaseModel]:

@@ -5,26 +5,21 @@ from typing import Any
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from tools import builtin
 from tools.apply import Section
-from tools.base import Tool
-from tools.builtin import basics, edits, files, shell, web
+from tools.base import Tool, tools_under
 from tools.builtin.browser.chromium import chromium
-from tools.builtin.browser.tool import browser
 from tools.hooks import Service, hook
 from tools.net import sections
 from tools.sandbox.bubblewrap import end_orphans, sandbox_problem
 from tools.status import Status
 
+_BUILT_IN = tools_under(builtin)
+
 
 @hook
 def tools() -> list[Tool]:
-    return [
-        *(files.read_file, files.list_directory, files.glob, files.grep, files.send_file),
-        *(edits.write_file, edits.edit_file, edits.delete_file, edits.apply_patch),
-        *(shell.bash, shell.process),
-        *(web.web_fetch, web.web_search, web.weather, web.image_analyze, browser),
-        *(basics.calculator, basics.current_time, basics.delay),
-    ]
+    return _BUILT_IN
 
 
 @hook

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
@@ -46,8 +48,13 @@ class AgentAdmin(ModelAdmin):
             },
         ),
         (_("Skills"), {"fields": ["skill_choice", "skill_names"], "classes": ["tab"]}),
-        (_("Shell"), {"fields": ["shell_network", *HOST_FIELDS], "classes": ["tab"]}),
     ]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Agent | None = None) -> Any:
+        # A read-only field would show its value, so the variables are left out for everyone else.
+        variables = ["shell_variables"] if is_superuser(request) else []
+        shell = {"fields": ["shell_network", *HOST_FIELDS, *variables], "classes": ["tab"]}
+        return [*self.fieldsets, (_("Shell"), shell)]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Agent | None = None) -> list[str]:
         return [] if is_superuser(request) else HOST_FIELDS

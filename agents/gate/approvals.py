@@ -15,6 +15,7 @@ from agents import live
 from agents.conversations import locked, post, set_state, tell
 from agents.errors import Refused
 from agents.gate import audit
+from agents.markup import fenced
 from agents.models import Approval, Conversation, Person, Role, Turn
 from agents.models.people import current_person
 from agents.profile import profile_of
@@ -85,11 +86,6 @@ def question(approval: Approval) -> str:
     if approval.can_remember:
         blocks[-1] += " " + _("Reply “always” to allow this tool for the rest of the conversation.")
     return "\n\n".join(blocks)
-
-
-def fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def waiting_for(approval: Approval) -> str:

@@ -1,13 +1,11 @@
 """A whole conversation as a Markdown or JSONL file, compacted messages included."""
 
-import asyncio
 import json
 import re
 from collections.abc import Callable
 from typing import Literal
 from uuid import UUID
 
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.translation import gettext as _
@@ -16,9 +14,8 @@ from ninja import Router
 
 from agents import attachments
 from agents.api.auth import caller
-from agents.conversations import post
 from agents.errors import Refused
-from agents.gate.approvals import fenced
+from agents.markup import fenced
 from agents.models import Conversation, Message, Person, Role
 from agents.slash.registry import Command, Invocation
 from agents.transcript import Part
@@ -79,15 +76,9 @@ async def command(call: Invocation) -> str:
     extension = {"": "md", "markdown": "md", "json": "jsonl"}.get(wanted := call.arguments.lower(), wanted)
     if extension not in _WRITERS:
         raise Refused(_("Send `/export markdown` or `/export jsonl`."))
-    name, data = await export(call.conversation, call.person, extension)
-    file = await asyncio.to_thread(attachments.write, call.conversation.pk, name, data)
-
-    @transaction.atomic
-    def send() -> None:
-        file.save(force_insert=True)
-        post(call.conversation.pk, "", files=[file.part])
-
-    await db(send)
+    file = await attachments.send(
+        call.conversation.pk, *await export(call.conversation, call.person, extension)
+    )
     return _("Exported as `%(name)s`.") % {"name": file.name}
 
 

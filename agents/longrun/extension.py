@@ -7,13 +7,13 @@ from agents.models import Conversation, Turn
 from agents.slash.registry import Command
 from agents.turns.active import ActiveTurn
 from agents.wires.types import ModelError, Request
-from tools.base import Tool
+from tools.base import Tool, tools_in
 from tools.hooks import hook
 
 
 @hook
 def tools() -> list[Tool]:
-    return [notes.update_notes, goal.finish_goal]
+    return tools_in(notes, goal)
 
 
 @hook

@@ -22,9 +22,8 @@ from agents.slash.registry import Command, Invocation, Response
 from agents.turns.history import VIEW, in_view
 
 MAX_LISTED = 20
-COPIED = (
-    "copied"  # in a fork's state: the position up to which its messages were said in another conversation
-)
+# In a fork's state: the position up to which its messages were said in another conversation.
+COPIED = "copied"
 # Remembered approvals, goals and connections stay with the conversation that was given them.
 _INHERITED = (VIEW, NOTES, LOADED, "language")
 

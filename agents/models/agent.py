@@ -9,6 +9,10 @@ from django.utils.translation import gettext_lazy as _
 from agents.models.people import Person
 from agents.models.provider import ChatModel, validate_name
 from tools import configuration
+from tools.secrets import SecretMapField
+from tools.text import split_list, storable
+
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 class Mode(models.TextChoices):
@@ -91,6 +95,12 @@ class Agent(models.Model):
     shell_bin = models.TextField(
         _("extra PATH entries"), blank=True, validators=[validate_paths], help_text=_("One on each line.")
     )
+    shell_variables = SecretMapField(
+        _("environment variables"),
+        help_text=_(
+            'For skills that need one, as JSON: {"NAME": "value"}. Whoever can use the shell can read them.'
+        ),
+    )
     shell_network = models.BooleanField(
         _("network"), default=False, help_text=_("Let the shell reach the web, through the address guard.")
     )
@@ -109,9 +119,18 @@ class Agent(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def clean(self) -> None:
+        variables = self.shell_variables if isinstance(self.shell_variables, dict) else {}
+        for name, value in variables.items():
+            if not (_VARIABLE.fullmatch(str(name)) and isinstance(value, str) and storable(value) == value):
+                words = _(
+                    "Name each variable with letters, digits and underscores, and put its value in quotes."
+                )
+                raise ValidationError({"shell_variables": words})
+
     @property
     def listed_skills(self) -> list[str]:
-        return [name.strip() for name in re.split("[\n,，]", self.skill_names) if name.strip()]
+        return split_list(self.skill_names)
 
     def permitted(self, mode: str) -> str:
         """The mode, or the freest one that this agent allows."""

@@ -14,6 +14,7 @@ from tools import configuration
 from tools.mcp.folders import folder_of
 from tools.models import McpServer
 from tools.secrets import SecretMapField
+from tools.text import split_list
 
 
 class McpGrant(models.Model):
@@ -36,7 +37,7 @@ class McpGrant(models.Model):
 
     @property
     def patterns(self) -> list[str]:
-        return self.tools.translate(str.maketrans(",，、;；", "     ")).split()
+        return split_list(self.tools, at_spaces=True)
 
 
 @receiver(post_delete, sender=Space)

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -180,6 +181,11 @@ class ChatModel(models.Model):
         return (
             fresh + usage.cached_tokens * cached_price + usage.output_tokens * self.output_price
         ) / 1_000_000
+
+
+def label_of(typed: str, targets: Iterable[Target]) -> str:
+    """The label of the model that someone means by `provider/id` or its id alone; empty if there is none."""
+    return next((t.label for t in targets if typed.lower() in (t.label.lower(), t.model.lower())), "")
 
 
 configuration.watch(Provider, ChatModel)

@@ -22,9 +22,8 @@ class Approval(models.Model):
         EXPIRED = "expired", _("Expired")
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="approvals")
-    conversation = models.ForeignKey(
-        Conversation, models.CASCADE, related_name="approvals"
-    )  # where it is asked
+    # Where it is asked.
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="approvals")
     requester = models.ForeignKey(Person, models.CASCADE, verbose_name=_("requester"), related_name="+")
     call_id = models.CharField(max_length=200)
     tool = models.CharField(_("tool"), max_length=200)

@@ -55,9 +55,8 @@ def _load(row: Plugin) -> Loaded | None:
 def _imported(source: sources.Package | sources.Folder) -> Any:
     if not transaction.get_connection().in_atomic_block:
         return source.load()
-    with (
-        transaction.atomic()
-    ):  # a query that fails as it is imported must leave the caller's transaction whole
+    # A query that fails as it is imported must leave the caller's transaction whole.
+    with transaction.atomic():
         return source.load()
 
 

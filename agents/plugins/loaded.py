@@ -19,7 +19,7 @@ from agents.hooks import hooks
 from agents.models import Plugin
 from agents.slash.registry import Command, Invocation, Response
 from agents.turns.claim import ClaimLost
-from tools.base import Output, Pending, Tool, ToolError
+from tools.base import Output, Pending, Tool, ToolError, tools_in
 from tools.hooks import manager
 from tools.redaction import redact
 from tools.runtime import db
@@ -63,7 +63,7 @@ class Loaded:
         self.row = row
         members = dict(vars(module))
         self._own: dict[str, list[Any]] = {
-            "tools": [self._guarded_tool(value) for value in members.values() if isinstance(value, Tool)],
+            "tools": list(map(self._guarded_tool, tools_in(module))),
             "commands": [
                 self._guarded_command(value) for value in members.values() if isinstance(value, Command)
             ],

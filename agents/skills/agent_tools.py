@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import yaml
 from pydantic import StringConstraints
 
-from agents.attachments import space_workspace
 from agents.models import SkillFile
 from agents.models.skill import slug
 from agents.skills import bundles, catalog, clawhub, eligibility, folders, listing, manifest, store
 from agents.skills.folders import Files, Found
 from agents.turns.calls import turn_of
+from agents.workspaces import space_workspace
 from tools.base import Assessment, Context, Risk, ToolError, tool
 from tools.builtin.errors import explained
 from tools.runtime import db
@@ -181,6 +181,3 @@ async def propose_skill(
     turn, texts = turn_of(context), [storable(text) for text in (name, description, instructions)]
     await turn.write(lambda _conversation, _turn: store.propose(turn.person, *texts))
     return "Proposed. The user will be told what the admin decides."
-
-
-TOOLS = [load_skill, search_clawhub, install_skill, propose_skill]

@@ -10,10 +10,10 @@ from functools import cache
 
 from django.utils.translation import gettext as _
 
-from agents.attachments import space_workspace
 from agents.models import Agent
 from agents.skills import catalog
 from agents.skills.manifest import Manifest, Needs
+from agents.workspaces import space_workspace
 from tools.sandbox import bubblewrap, mounts
 from tools.workspace.base import Workspace
 
@@ -29,7 +29,7 @@ class Place:
 
 
 def sandbox_of(agent: Agent) -> Place:
-    """The agent's shell sees less than the server does: fewer programs, and none of its variables."""
+    """The agent's shell sees less than the server does: fewer programs, and only the agent's own variables."""
     options = space_workspace(0, agent).sandbox
     variables = bubblewrap.environment(options)
 
@@ -76,9 +76,7 @@ def reasons(skill: Manifest, place: Place, agent: Agent | None = None) -> list[s
             _("The shell needs one of these programs: %(names)s.") % {"names": ", ".join(needs.any_program)}
         )
     if missing := [name for name in needs.variables if not place.has_variable(name)]:
-        words = _(
-            "The shell lacks these variables: %(names)s. Mozi gives no key to a shell; use MCP for that."
-        )
+        words = _("The shell lacks these variables: %(names)s. A superuser can set them on the agent.")
         found.append(words % {"names": ", ".join(missing)})
     if needs.settings:
         found.append(_("It needs settings of OpenClaw: %(names)s.") % {"names": ", ".join(needs.settings)})

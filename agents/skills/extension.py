@@ -2,18 +2,17 @@ from collections.abc import Awaitable
 from typing import Any
 
 from agents.models import Agent
-from agents.skills import api, apply, catalog, command, prompt
-from agents.skills.agent_tools import TOOLS
+from agents.skills import agent_tools, api, apply, catalog, command, prompt
 from agents.slash.registry import Command
 from agents.turns.active import ActiveTurn
 from tools.apply import Section
-from tools.base import Tool
+from tools.base import Tool, tools_in
 from tools.hooks import Service, hook
 
 
 @hook
 def tools() -> list[Tool]:
-    return TOOLS
+    return tools_in(agent_tools)
 
 
 @hook

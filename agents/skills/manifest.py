@@ -13,7 +13,7 @@ from django_stubs_ext import StrOrPromise
 
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
-from tools.text import storable
+from tools.text import split_list, storable
 
 FILE_NAME = "SKILL.md"
 MAX_BYTES = 512 * 1024
@@ -199,7 +199,7 @@ def _names(value: Any) -> tuple[str, ...]:
     """From a list, a separated string, or entries with a name and perhaps `required: false`."""
     if isinstance(value, dict):
         value = [{"name": name, **_mapping(details)} for name, details in value.items()]
-    items = re.split(r"[,，\s]+", value) if isinstance(value, str) else value
+    items = split_list(value, at_spaces=True) if isinstance(value, str) else value
     named = (
         item if not isinstance(item, dict) else "" if _is_no(item.get("required")) else item.get("name")
         for item in items[:50]

@@ -8,6 +8,7 @@ import orjson
 from agents.models import Agent
 from agents.skills import catalog, eligibility
 from agents.skills.folders import Found
+from agents.transcript import last_context
 from agents.turns.active import ActiveTurn
 
 # With the loading tool, these stay under 16 KB. A small window gets less.
@@ -76,8 +77,7 @@ async def add_own_skills(turn: ActiveTurn) -> None:
         return _section(catalog.of_space(turn.conversation.space_id), turn.profile.agent, budget)
 
     listed = await asyncio.to_thread(section)
-    contexts = (p["text"] for entry in reversed(turn.entries) for p in entry.parts if p["type"] == "context")
-    shown = next((text for text in contexts if text.startswith(f"<context>\n{_OWN_HEADING}")), "")
+    shown = last_context(turn.entries, _OWN_HEADING)
     text = f"{_OWN_HEADING}\n{listed or 'There are none now.'}"
-    if (listed or shown) and shown != f"<context>\n{text}\n</context>":
+    if (listed or shown) and shown != text:
         turn.add_context(text)

@@ -4,7 +4,9 @@ from django.utils.translation import gettext_lazy
 
 from agents.conversations import active_turn, idle, open_conversation
 from agents.errors import Refused
+from agents.longrun.notes import NOTES
 from agents.models import Mode, ModelCall
+from agents.models.provider import label_of
 from agents.profile import profile_of
 from agents.slash.registry import Command, Invocation, Response, registered
 from agents.turns import lifecycle
@@ -27,7 +29,7 @@ def clear(call: Invocation) -> str:
     with idle(call.conversation.pk) as conversation:
         conversation.context_start, conversation.epoch = conversation.length, conversation.epoch + 1
         conversation.summary = ""
-        conversation.state.pop("notes", None)
+        conversation.state.pop(NOTES, None)
         conversation.save(update_fields=["context_start", "epoch", "summary", "state"])
     return _("Cleared. The bot no longer sees the messages above.")
 
@@ -38,9 +40,8 @@ def _listing(targets: list[Target]) -> str:
 
 def find_model(targets: list[Target], name: str) -> str:
     """The label of the model that has this label or id."""
-    for target in targets:
-        if name.lower() in (target.label.lower(), target.model.lower()):
-            return target.label
+    if label := label_of(name, targets):
+        return label
     raise Refused(_("This agent has no such model. It has:") + f"\n{_listing(targets)}")
 
 

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy
 from agents import prompts
 from agents.errors import Refused
 from agents.gate import audit
-from agents.gate.approvals import fenced
+from agents.markup import fenced
 from agents.models import AuditEvent, Conversation, Mode
 from agents.profile import profile_of
 from agents.slash.registry import Command, Invocation, Response

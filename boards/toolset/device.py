@@ -11,8 +11,8 @@ from agents.turns.calls import turn_of
 from boards import access, scripts
 from boards.listing import boards_for
 from boards.toolset.common import BoardName, Tag, change_tool, check, check_tool, valid
-from tools.base import Context, Output, Tool, ToolError
-from tools.builtin.shell import MAX_COMMAND_BYTES, MAX_SECONDS
+from tools.base import Context, Output
+from tools.builtin.shell import MAX_SECONDS, check_command
 from tools.runtime import db
 
 
@@ -38,12 +38,40 @@ async def device_select(context: Context, board: str = "") -> str:
     return await (turn.write(select) if board else db(listing))
 
 
-def _fixed(name: str, description: str, script: str, columns: bool = False) -> Tool:
-    async def run(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
-        return await check(context, board, script, tag, columns=columns)
+@check_tool
+async def device_info(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
+    """A board's model, system, kernel, uptime and clock."""
+    return await check(context, board, scripts.INFO, tag, columns=True)
 
-    run.__name__, run.__doc__ = name, description
-    return check_tool(run)
+
+@check_tool
+async def device_resources(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
+    """A board's CPU load, memory and disks."""
+    return await check(context, board, scripts.RESOURCES, tag, columns=True)
+
+
+@check_tool
+async def device_temperature(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
+    """A board's temperatures and BPU load."""
+    return await check(context, board, scripts.TEMPERATURE, tag, columns=True)
+
+
+@check_tool
+async def device_network(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
+    """A board's addresses, routes and listening ports."""
+    return await check(context, board, scripts.NETWORK, tag)
+
+
+@check_tool
+async def device_cameras(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
+    """A board's cameras, their formats, users and kernel messages."""
+    return await check(context, board, scripts.CAMERAS, tag)
+
+
+@check_tool
+async def device_robotics_status(context: Context, board: BoardName = "", tag: Tag = "") -> Output:
+    """A board's ROS 2 set-up, nodes, topics and failed services."""
+    return await check(context, board, scripts.ROBOTICS, tag, columns=True)
 
 
 @check_tool
@@ -101,25 +129,5 @@ async def device_exec(
 ) -> tuple[str, int]:
     """Run a shell command on a board. Each call waits for approval, so prefer the read-only device tools.
     `timeout`: seconds, up to 600."""
-    if not command.strip() or "\0" in command or len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
-        raise ToolError("The command is empty, too long, or holds a NUL.")
+    check_command(command)
     return command, min(max(timeout, 1), MAX_SECONDS)
-
-
-TOOLS = [
-    device_select,
-    _fixed("device_info", "A board's model, system, kernel, uptime and clock.", scripts.INFO, True),
-    _fixed("device_resources", "A board's CPU load, memory and disks.", scripts.RESOURCES, True),
-    _fixed("device_temperature", "A board's temperatures and BPU load.", scripts.TEMPERATURE, True),
-    _fixed("device_network", "A board's addresses, routes and listening ports.", scripts.NETWORK),
-    _fixed("device_cameras", "A board's cameras, their formats, users and kernel messages.", scripts.CAMERAS),
-    _fixed(
-        "device_robotics_status",
-        "A board's ROS 2 set-up, nodes, topics and failed services.",
-        scripts.ROBOTICS,
-        True,
-    ),
-    device_processes,
-    device_logs,
-    device_exec,
-]

@@ -6,8 +6,8 @@ import posixpath
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
-from agents.attachments import space_workspace
 from agents.turns.calls import turn_of
+from agents.workspaces import space_workspace
 from boards import gate
 from boards.toolset.common import BoardName
 from tools.base import Assessment, Context, Output, Risk, ToolError, tool
@@ -109,6 +109,3 @@ async def device_upload(context: Context, path: str, to: str, board: BoardName =
     place, target = await gate.place_of(context, board), _upload_path(path, to)
     await place.write(target, place.upload)
     return f"Copied {path} to {target} on {place.device.name} ({len(place.upload)} bytes)."
-
-
-TOOLS = [device_file_read, device_file_list, device_download, device_upload]

@@ -98,6 +98,3 @@ async def ros2_launch(
     result = await shell.change(place.device, place.journal, script, 30)
     check_ros_was_found(place.device.name, result)
     return report(place.device.name, result, 30)
-
-
-TOOLS = [ros2_launch]

@@ -190,10 +190,3 @@ async def ros2_param_set(
 async def ros2_pkg_list(context: Context, board: BoardName = "") -> Output:
     """List installed ROS 2 packages."""
     return await check(context, board, ros2("pkg", "list"))
-
-
-TOOLS = [
-    *(ros2_topic_list, ros2_topic_info, ros2_topic_echo, ros2_topic_hz, ros2_topic_pub),
-    *(ros2_node_list, ros2_node_info, ros2_service_list, ros2_service_call),
-    *(ros2_param_get, ros2_param_set, ros2_pkg_list),
-]

@@ -13,6 +13,7 @@ from agents.gate import audit
 from memory import background, memories
 from memory.models import Memory, MemorySettings
 from tools.admin.base import ABILITIES, ModelAdmin
+from tools.text import split_list
 
 
 class TagsField(forms.CharField):
@@ -22,7 +23,7 @@ class TagsField(forms.CharField):
         return ", ".join(value) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
-        return memories.split_tags(super().clean(value))
+        return split_list(super().clean(value))
 
 
 class MemoryForm(forms.ModelForm[Memory]):

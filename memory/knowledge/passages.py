@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memory.search import words
+from tools import words
 from tools.documents import markup, reader
 from tools.documents.errors import DocumentError
 
@@ -13,7 +13,6 @@ MAX_PASSAGES = 100_000
 
 _HEADING_OR_CODE = re.compile(r"^```.*?^```|^#{1,6}[ \t]+([^\n]+)", re.MULTILINE | re.DOTALL)
 _CELL = re.compile(r"[^,;\t|]*\w[^,;\t|]*")
-_UNSEEN = "//head | //script | //style | //svg | //template | //img"
 
 
 class Piece(NamedTuple):
@@ -43,7 +42,8 @@ def split(name: str, data: bytes) -> tuple[list[Piece], list[int]]:
         elif suffix in ("html", "htm", "xhtml") or page.text[:500].lstrip().lower().startswith(
             "<!doctype html"
         ):
-            cut = list(_sections(_visible(page.text)))
+            seen = markup.visible(markup.parse(page.text), pictures=False)
+            cut = list(_sections(markup.markdown(seen)))
         else:
             cut = list(_sections(page.text))
         if len(found) + len(cut) > MAX_PASSAGES:
@@ -56,15 +56,6 @@ def split(name: str, data: bytes) -> tuple[list[Piece], list[int]]:
     if not found:
         raise DocumentError("The document has no text")
     return found, [page.number or 0 for page in pages if page.label.startswith("Page") and not page.text]
-
-
-def _visible(page: str) -> str:
-    import lxml.html
-
-    tree = lxml.html.document_fromstring(page.encode() + b"<p>", lxml.html.HTMLParser(encoding="utf-8"))
-    for unseen in tree.xpath(_UNSEEN):
-        unseen.drop_tree()
-    return markup.markdown(lxml.html.tostring(tree, encoding="unicode"))
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:

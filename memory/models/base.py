@@ -10,7 +10,8 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from agents.models import Provider
-from memory.search import fulltext, words
+from memory.search import fulltext
+from tools import words
 
 _LABEL = re.compile(r"([^\s:：]{1,30}) ?[:：]")
 

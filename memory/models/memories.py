@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -9,8 +9,8 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.models import Agent, Conversation, Space
 from memory.models.base import Claimable, Embeds, Searchable
-from memory.search import dates, words
-from tools import configuration, rows
+from memory.search import dates
+from tools import configuration, rows, words
 from tools.fields import ReadableJSON
 
 MAX_CHARACTERS = 20_000
@@ -21,6 +21,10 @@ SAME_RUN = timedelta(minutes=30)
 
 def memory_shelf(agent_id: int, space_id: int | None) -> str:
     return f"s{space_id}" if space_id else f"a{agent_id}"
+
+
+def _terms(text: str, at: datetime) -> list[str]:
+    return [*words.terms(text), *dates.terms_of(timezone.localdate(at, timezone.get_default_timezone()))]
 
 
 def _awaiting_embedding(name: str) -> models.Index:
@@ -61,8 +65,7 @@ class Memory(Searchable):
         if self._state.adding:
             self.shelf = memory_shelf(self.agent_id, self.space_id)
             self._follow_last()
-        day = timezone.localdate(self.at, timezone.get_default_timezone())
-        self.index([*words.terms(" ".join([self.text, *self.tags])), *dates.terms_of(day)])
+        self.index(_terms(" ".join([self.text, *self.tags]), self.at))
         if self.pk:
             super().save(**kwargs)
         else:
@@ -131,9 +134,7 @@ class Excerpt(Searchable):
         indexes = [*Searchable.Meta.indexes, _awaiting_embedding("excerpt_by_embedder")]
 
     def reindex(self) -> None:
-        self.index(
-            [*words.terms(f"{self.speaker} {self.text}"), *dates.terms_of(timezone.localdate(self.at))]
-        )
+        self.index(_terms(f"{self.speaker} {self.text}", self.at))
 
 
 class Progress(Claimable):

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from memory.search.words import fold
+from tools.words import fold
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?\b"

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from memory.search import dates, fulltext, words
+from memory.search import dates, fulltext
+from tools import words
 
 QUERY_CHARACTERS = 2000
 MAX_TERMS = 48

@@ -27,7 +27,7 @@ import json, sys
 from agents.conversations import space_for
 from agents.models import Agent, Person
 from memory.models import Memory
-from memory.search import words
+from tools import words
 space = space_for(Agent.objects.get(name="mozi").pk, Person.objects.get(username="li").pk)
 start, rows = Memory.next_position(f"s{space.pk}"), []
 for position, text in enumerate(json.load(sys.stdin), start):

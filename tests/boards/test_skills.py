@@ -2,10 +2,11 @@ import json
 import re
 
 from agents.skills import catalog
-from boards.toolset import TOOLS
+from boards import toolset
 from tests.boards.helpers import add_board
 from tests.support.skills import write_skill
 from tools import configuration
+from tools.base import tools_under
 
 
 def test_the_diagnosis_skill_is_there_only_with_a_board(db, sshd):
@@ -14,7 +15,7 @@ def test_the_diagnosis_skill_is_there_only_with_a_board(db, sshd):
     skill = catalog.shared()["board-diagnosis"].manifest
     assert not skill.problem and not skill.warnings
     named = set(re.findall(r"`((?:device|ros2)_\w+)`", skill.body))
-    assert named and named <= {tool.name for tool in TOOLS}
+    assert named and named <= {tool.name for tool in tools_under(toolset)}
 
 
 def test_a_nested_pack_loads_and_its_needs_are_looked_for_on_the_board(bench, settings, tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from memory import memories
 from memory.models import Memory
-from memory.search import lexical
+from memory.search import fulltext, lexical
 from tests.memory.helpers import found, store
 from tests.support.factories import AgentFactory, group
 
@@ -88,6 +88,16 @@ def test_common_words_still_find_the_row_that_has_them_all(li, monkeypatch):
             li, "red gear" if n == 30 else ["red belt", "blue gear"][n % 2], at=f"{1960 + n}-01-01T00:00:00Z"
         )
     assert found(li, "red gear")[0] == "red gear"
+
+
+def test_characters_that_their_pairs_show_to_be_common_are_not_looked_up(li, monkeypatch):
+    monkeypatch.setattr(lexical, "POSTINGS", 120)
+    for n in range(12):
+        store(li, "电机很热" if n == 5 else "电机正常", at=f"{1960 + n}-01-01T00:00:00Z")
+    asked, matches = [], fulltext.matches
+    monkeypatch.setattr(fulltext, "matches", lambda *given: asked.append(str(given[1])) or matches(*given))
+    assert found(li, "电机热")[0] == "电机很热"
+    assert "_热'" in "".join(asked) and "_电'" not in "".join(asked)
 
 
 def test_a_change_or_a_deletion_reaches_the_index(li):

@@ -5,8 +5,8 @@ import pytest
 
 from agents.models import Chat
 from bots.models import Route
+from scheduling.agent_tools import cron_add
 from scheduling.models import Job
-from scheduling.tools import cron_add
 from tests.support.emulator import Call, Say
 from tests.support.waiting import eventually
 from tools.base import Risk, tool

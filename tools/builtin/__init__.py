@@ -1,0 +1,1 @@
+"""Every agent gets each `@tool` in these files."""

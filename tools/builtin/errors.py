@@ -19,6 +19,8 @@ def explained(function: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
         except DocumentError as error:
             raise ToolError(f"{error}.") from None
         except OSError as error:
+            if isinstance(error, TimeoutError) and not error.args:
+                raise
             where = f": {str(error.filename)[:200]}" if error.filename else "."
             raise ToolError(f"{str(error.strerror or error).rstrip('.')}{where}") from None
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from tools.base import Assessment, Context, Output, Risk, ToolError, tool
-from tools.builtin import jobs
+from tools.builtin import commands
 from tools.builtin.errors import explained
 
 MAX_SECONDS = 600
@@ -17,11 +17,11 @@ async def _assess_command(context: Context, command: str, **_: Any) -> Assessmen
     workspace = await context.workspace()
     if problem := await workspace.shell_problem():
         raise ToolError(f"The shell is off until an admin fixes this: {problem}")
-    _check(command)
+    check_command(command)
     return Assessment(Risk.MEDIUM if workspace.confined else Risk.HIGH)
 
 
-def _check(command: str) -> None:
+def check_command(command: str) -> None:
     if not command.strip():
         raise ToolError("The command is empty.")
     if "\0" in command or len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
@@ -33,17 +33,17 @@ def _check(command: str) -> None:
 async def bash(context: Context, command: str, timeout: int = 120) -> Output:
     """Run a command in the workspace, in a fresh shell, by default with no network. `python` has pandas,
     openpyxl and matplotlib (Chinese needs no font setting). `timeout`: seconds, up to 600."""
-    _check(command)
-    job = await jobs.start(context, command, min(max(timeout, 1), MAX_SECONDS))
-    job.process.close_input()
+    check_command(command)
+    run = await commands.start(context, command, min(max(timeout, 1), MAX_SECONDS))
+    run.process.close_input()
     try:
-        await asyncio.shield(job.finished)
+        await asyncio.shield(run.finished)
     finally:
-        job.stop("Stopped")
-    output = job.take_output().rstrip("\n")
-    if job.code == 0 and not job.stopped:
+        run.stop("Stopped")
+    output = run.take_output().rstrip("\n")
+    if run.code == 0 and not run.stopped:
         return Output(output or "(no output)")
-    return Output(f"{output}\n[{job.status}]".lstrip("\n"), is_error=True)
+    return Output(f"{output}\n[{run.status}]".lstrip("\n"), is_error=True)
 
 
 async def _assess_process(context: Context, action: str, command: str, **_: Any) -> Assessment:
@@ -66,24 +66,24 @@ async def process(
     `read` gives new output, waiting up to `wait` seconds (at most 60) for some. `write` sends `input` to
     standard input; end it with a newline."""
     # In a group, a colleague's process is theirs alone to feed or kill.
-    own = [job for job in jobs.of_space(context.space_id) if job.person_id == context.person_id]
+    own = [run for run in commands.background_in(context.space_id) if run.person_id == context.person_id]
     if action == "list":
-        return "\n".join(f"{job.id}: {job.status}: {job.command[:200]}" for job in own) or "No processes."
+        return "\n".join(f"{run.id}: {run.status}: {run.command[:200]}" for run in own) or "No processes."
     if action == "start":
-        _check(command)
-        job = await jobs.start_in_background(context, command, BACKGROUND_SECONDS)
-    elif found := [job for job in own if job.id == id]:
-        job = found[0]
+        check_command(command)
+        run = await commands.start_in_background(context, command, BACKGROUND_SECONDS)
+    elif found := [run for run in own if run.id == id]:
+        run = found[0]
     else:
         raise ToolError(f"There is no process {id!r}. It ended long ago, or with the server that ran it.")
 
     if action == "write":
-        await job.process.write(input.encode(errors="replace"))
+        await run.process.write(input.encode(errors="replace"))
     if action == "kill":
-        job.stop("Killed")
-        await asyncio.wait([job.finished], timeout=5)
-    if not job.finished.done():
+        run.stop("Killed")
+        await asyncio.wait([run.finished], timeout=5)
+    if not run.finished.done():
         with suppress(TimeoutError):
-            await asyncio.wait_for(job.news.wait(), min(max(wait, 0), 60))
-        await asyncio.wait([job.finished], timeout=0.05)  # the rest of a burst of output, or the exit
-    return f"{job.take_output().rstrip()}\n[Process {job.id}: {job.status}]".lstrip("\n")
+            await asyncio.wait_for(run.news.wait(), min(max(wait, 0), 60))
+        await asyncio.wait([run.finished], timeout=0.05)  # the rest of a burst of output, or the exit
+    return f"{run.take_output().rstrip()}\n[Process {run.id}: {run.status}]".lstrip("\n")

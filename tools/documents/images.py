@@ -2,8 +2,13 @@
 
 import io
 import re
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tools.documents.errors import DocumentError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_SIDE = 2000
 MAX_BYTES = 3 * 2**20
@@ -17,20 +22,31 @@ def is_image(data: bytes) -> bool:
     return bool(_SIGNATURE.match(data))
 
 
-def for_model(data: bytes) -> tuple[bytes, str]:
-    """An upright PNG or JPEG of bounded size, and its file extension."""
+def flattened(
+    source: Path | bytes, longest_side: int, formats: tuple[str, ...]
+) -> tuple["Image", str | None]:
+    """The picture upright, on white and no larger than this, and the format that it had."""
     from PIL import Image, ImageOps
 
     try:
-        original = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF"))
-        original.thumbnail((MAX_SIDE, MAX_SIDE))
-        upright = ImageOps.exif_transpose(original).convert("RGBA")
+        with Image.open(
+            io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats
+        ) as original:
+            original.thumbnail((longest_side, longest_side))
+            upright = ImageOps.exif_transpose(original).convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise DocumentError(
             "This is not a picture that can be read: PNG, JPEG, GIF, WebP, BMP or TIFF"
         ) from None
-    picture = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
-    if original.format not in ("JPEG", "MPO"):
+    return Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert(
+        "RGB"
+    ), original.format
+
+
+def for_model(data: bytes) -> tuple[bytes, str]:
+    """An upright PNG or JPEG of bounded size, and its file extension."""
+    picture, original_format = flattened(data, MAX_SIDE, ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF"))
+    if original_format not in ("JPEG", "MPO"):
         picture.save(png := io.BytesIO(), "PNG")
         if png.tell() <= MAX_BYTES:
             return png.getvalue(), "png"

@@ -5,6 +5,8 @@ Models miscount lines, so a hunk is placed by its content. Its line number only 
 
 import codecs
 import re
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tools.documents.errors import DocumentError
@@ -97,8 +99,8 @@ def _unquote(path: str) -> str:
 def apply(patch: FilePatch, old: bytes) -> bytes:
     file = TextFile.of(old)
     lines, line_end = _LINES.findall(file.text), file.line_end
-    bare = [line.rstrip("\r\n") for line in lines]
-    ends_open = bool(lines) and lines[-1] == bare[-1]
+    bare = _Lines([line.rstrip("\r\n") for line in lines])
+    ends_open = bool(lines) and lines[-1] == bare.lines[-1]
     if ends_open:
         lines[-1] += line_end
     result: list[str] = []
@@ -123,21 +125,17 @@ def apply(patch: FilePatch, old: bytes) -> bytes:
     return file.encode(text.removesuffix(line_end) if ends_open else text)
 
 
-def _place(hunk: Hunk, lines: list[str], start: int, name: str) -> int:
-    anchor = next(
-        (i for i in range(start, len(lines)) if hunk.after and lines[i].strip() == hunk.after), None
-    )
+def _place(hunk: Hunk, file: "_Lines", start: int, name: str) -> int:
+    anchor = min(file.holding(hunk.after, start), default=None) if hunk.after else None
     wanted = [line[1:] for line in hunk.lines if not line.startswith(("+", "\\"))]
+    total = len(file.lines)
     if not wanted:
         if anchor is not None:
             return anchor + 1
-        return len(lines) if hunk.near is None else min(max(hunk.near, start), len(lines))
+        return total if hunk.near is None else min(max(hunk.near, start), total)
+    first = max(start, total - len(wanted)) if hunk.at_end else anchor or start
     for tidy in (str, str.rstrip):
-        have, want = list(map(tidy, lines)), list(map(tidy, wanted))
-        first = max(start, len(lines) - len(want)) if hunk.at_end else anchor or start
-        places = [
-            i for i in range(first, len(have)) if have[i] == want[0] and have[i : i + len(want)] == want
-        ]
+        places = file.places_of(wanted, first, tidy)
         if hunk.near is not None and hunk.near in places:
             return hunk.near
         if len(places) == 1 or (places and anchor is not None):
@@ -145,3 +143,23 @@ def _place(hunk: Hunk, lines: list[str], start: int, name: str) -> int:
         if places:
             raise DocumentError(f"{name} fits in {len(places)} places. Give more lines of context")
     raise DocumentError(f"{name} does not match the file, from {wanted[0][:80]!r}. Read the file again")
+
+
+class _Lines:
+    """A file's lines with an index, so that placing a hunk does not read all of them again."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self._numbers: dict[str, list[int]] = {}
+        for number, line in enumerate(lines):
+            self._numbers.setdefault(line.strip(), []).append(number)
+
+    def holding(self, text: str, start: int) -> list[int]:
+        numbers = self._numbers.get(text.strip(), [])
+        return numbers[bisect_left(numbers, start) :]
+
+    def places_of(self, wanted: list[str], first: int, tidy: Callable[[str], str]) -> list[int]:
+        rarest = min(range(len(wanted)), key=lambda n: len(self._numbers.get(wanted[n].strip(), ())))
+        starts = (number - rarest for number in self.holding(wanted[rarest], first + rarest))
+        tidied = list(map(tidy, wanted))
+        return [i for i in starts if list(map(tidy, self.lines[i : i + len(wanted)])) == tidied]

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tools.documents.errors import DocumentError
+from tools.documents.markup import markdown
 from tools.documents.text import decode, page_of
 
 MAX_CHARACTERS = 50_000_000
@@ -106,8 +107,6 @@ def _pdf(data: bytes) -> Iterator[Page]:
 def _word(data: bytes) -> Iterator[Page]:
     import mammoth
 
-    from tools.documents.markup import markdown
-
     no_pictures = mammoth.images.img_element(lambda image: {})
     yield Page(markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=no_pictures).value))
 
@@ -121,7 +120,7 @@ def _workbook(data: bytes) -> Iterator[Page]:
         raise DocumentError(f"The workbook {_ENCRYPTED}") from None
     for number, name in enumerate(workbook.sheet_names, 1):
         text = io.StringIO()
-        rows = workbook.get_sheet_by_name(name).to_python()
+        rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
         csv.writer(text, lineterminator="\n").writerows(
             map(_cell, row) for row in rows if any(c != "" for c in row)
         )

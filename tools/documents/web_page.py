@@ -1,8 +1,7 @@
 """What a URL returned, as a page of Markdown. It belongs in a child process, like every parser."""
 
-from tools.documents import reader
+from tools.documents import markup, reader
 from tools.documents.errors import DocumentError
-from tools.documents.markup import markdown
 from tools.documents.text import page_of
 
 MIN_ARTICLE_CHARACTERS = 500
@@ -29,19 +28,13 @@ def read_page(body: bytes, content_type: str, charset: str | None, url: str, off
 
 def readable(html: str, url: str) -> str:
     """A page's title and article, without its menus; all of it, if it has no article."""
-    import lxml.html
     import trafilatura
 
-    parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True)
-    page = lxml.html.document_fromstring(html.encode(errors="replace") + b"<p>", parser)
+    page = markup.parse(html)
     page.make_links_absolute(url, handle_failures="discard")
     title = " ".join((page.findtext(".//title") or "").split())
-    for unseen in page.xpath(
-        "//head | //script | //style | //svg | //template | //img[starts-with(@src, 'data:')]"
-    ):
-        unseen.drop_tree()
-    cleaned = lxml.html.tostring(page, encoding="unicode")
+    cleaned = markup.visible(page, pictures=True)
     text = trafilatura.extract(cleaned, url, output_format="markdown", include_links=True, fast=True) or ""
     if len(text) < MIN_ARTICLE_CHARACTERS:
-        text = markdown(cleaned)
+        text = markup.markdown(cleaned)
     return f"{title}\n\n{text}".strip()

@@ -34,6 +34,7 @@ def environment(options: SandboxOptions) -> dict[str, str]:
     """All that a command inherits. Nothing comes from the server's own environment."""
     path = [*map(str, options.extra_path), os.path.dirname(sys.executable)]
     return {
+        **options.variables,
         "PATH": ":".join([*path, "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]),
         "LANG": "C.UTF-8",
         "TERM": "dumb",

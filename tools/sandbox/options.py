@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -9,6 +9,7 @@ class SandboxOptions:
 
     read_only_paths: Sequence[str | Path] = ()
     extra_path: Sequence[str | Path] = ()  # put first on PATH, and visible read-only
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # may hold keys
     network: bool = False  # through the guard proxy only
     unconfined: bool = False  # no sandbox at all: a superuser's choice
     masked: Sequence[str | Path] = ()  # hidden even where the workspace or a read-only path contains them

@@ -13,6 +13,7 @@ from tools.sandbox.isolated import isolated
 from tools.sandbox.mounts import WORKSPACE
 from tools.sandbox.options import SandboxOptions
 from tools.sandbox.process import LocalProcess
+from tools.text import storable
 from tools.workspace import protected
 from tools.workspace.base import MAX_FILE_BYTES, Entry, Found, Process, Search
 from tools.workspace.folder import Folder
@@ -29,7 +30,7 @@ class LocalWorkspace:
         self._reserved = () if sandbox.space_folder else _RESERVED
 
     def normalize(self, path: str) -> str:
-        if "\0" in path or (not path.isprintable() and any(0xD800 <= ord(c) < 0xE000 for c in path)):
+        if storable(path) != path:
             raise OSError(errno.EINVAL, "Not a valid path", ascii(path))
         normal = posixpath.normpath(path)
         # The shell prints absolute paths, and the model hands them back.

@@ -12,6 +12,7 @@ from typing import Any
 
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
+from tools.text import storable
 from tools.workspace.base import MAX_FILE_BYTES, Found, Search
 from tools.workspace.folder import SAFE, Folder
 from tools.workspace.protected import PROTECTED_FILES
@@ -33,7 +34,7 @@ def scan(folder: Folder, search: Search) -> Found:
         with closing(found):
             lines = list(itertools.islice(found, search.limit + 1))
     # A name that is not UTF-8 arrives with surrogates, which nothing downstream can store.
-    clean = [line.encode(errors="replace").decode() for line in lines[: search.limit] + scanner.skipped[:20]]
+    clean = [storable(line) for line in lines[: search.limit] + scanner.skipped[:20]]
     shown = min(len(lines), search.limit)
     return Found(clean[:shown], len(lines) > search.limit, clean[shown:])
 

@@ -2,11 +2,15 @@ import json
 import shutil
 
 import pytest
+from django.test import Client
 
 from agents.models import Conversation, Skill, SkillProposal
 from agents.models.conversation import workspace_folder
+from agents.people import create_roles
 from agents.skills import catalog, eligibility
 from agents.skills.manifest import Needs
+from mozi_site.apply import apply, export
+from mozi_site.apply_file import BadFile
 from tests.support.emulator import Call, Say
 from tests.support.skills import write_skill
 from tests.support.waiting import eventually
@@ -131,6 +135,28 @@ def test_needs_are_checked_in_the_sandbox_and_not_on_the_server(site, li, model,
     assert "- fine:" in model.requests[0].system and "- flash:" not in model.requests[0].system
     site.change_agent(shell_bin=str(tmp_path))
     assert listed(li)["flash"]["eligible"]
+
+
+def test_an_agents_variables_make_a_skill_eligible_and_reach_only_its_shell(site, li, model, home):
+    write_skill(home / "skills", "keyed", extra="env: [LAB_TOKEN]")
+    assert not listed(li)["keyed"]["eligible"]
+    for wrong in ({"LAB TOKEN": "x"}, {"LAB_TOKEN": 7}, ["LAB_TOKEN"]):
+        with pytest.raises(BadFile, match="shell_variables"):
+            apply({"agents": [{"name": "mozi", "shell_variables": wrong}]})
+    apply({"agents": [{"name": "mozi", "shell_variables": {"LAB_TOKEN": "lab-key-0123"}}]})
+    assert listed(li)["keyed"]["eligible"]
+    site.allow("bash")
+    assert run(li.chat(), model, "bash", command="echo ${#LAB_TOKEN} $LAB_TOKEN") == "12 [secret]"
+    assert "lab-key" not in str(export())
+
+    page = f"/admin/agents/agent/{site.agent.pk}/change/"
+    create_roles()
+    for user, may_set in ((site.user("root", admin=True), True), (site.user("ma", groups=["admin"]), False)):
+        browser = Client()
+        browser.force_login(user.person)
+        shown = browser.get(page).text
+        assert "extra PATH entries" in shown.replace("Extra", "extra") and "lab-key" not in shown
+        assert ('name="shell_variables"' in shown) == may_set
 
 
 def test_another_machine_is_asked_what_it_has(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.tools.builtin.doubles import Call
 from tools.base import Risk, ToolError
-from tools.builtin import jobs
+from tools.builtin import commands
 from tools.builtin.shell import bash, process
 from tools.sandbox import bubblewrap, limits
 from tools.sandbox.options import SandboxOptions
@@ -109,9 +109,9 @@ async def test_what_a_command_leaves_behind_ends_with_it(call):
 
 
 async def test_endless_output_is_bounded(call, monkeypatch):
-    monkeypatch.setattr(jobs, "MAX_OUTPUT_BYTES", 8 * 2**20)
+    monkeypatch.setattr(commands, "MAX_OUTPUT_BYTES", 8 * 2**20)
     said = await call(bash, command="echo first; yes")
-    assert len(said) < 2 * jobs.KEPT_BYTES + 200
+    assert len(said) < 2 * commands.KEPT_BYTES + 200
     assert said.startswith("first\n") and "bytes left out" in said and said.endswith("8 MB of output]")
 
 
@@ -184,12 +184,12 @@ async def test_a_background_process_is_fed_read_listed_and_killed(call):
 
 async def test_background_processes_are_limited_and_stop_with_their_conversation(call):
     sleepers = Sleepers()
-    for _ in range(jobs.MAX_PER_SPACE):
+    for _ in range(commands.MAX_PER_SPACE):
         await start(call, sleepers.command)
     with pytest.raises(ToolError, match="Too many"):
         await start(call, "true")
-    await sleepers.become(3 * jobs.MAX_PER_SPACE, 20)
-    jobs.stop_conversation(call.conversation_id)
+    await sleepers.become(3 * commands.MAX_PER_SPACE, 20)
+    commands.stop_background(call.conversation_id)
     await sleepers.become(0, 2)
 
 

@@ -12,10 +12,10 @@ MAX_PER_SPACE = 5
 MAX_RUNNING = 50
 FORGET_AFTER_SECONDS = 3600
 
-_background: dict[str, "Job"] = {}
+_background: dict[str, "RunningCommand"] = {}
 
 
-class Job:
+class RunningCommand:
     def __init__(self, context: Context, command: str, process: Process, seconds: float) -> None:
         self.id = secrets.token_hex(4)
         self.space_id, self.conversation_id = context.space_id, context.conversation_id
@@ -72,27 +72,27 @@ class Job:
         return self.stopped or ("Outcome unknown" if self.code is None else f"Exit code {self.code}")
 
 
-async def start(context: Context, command: str, seconds: float) -> Job:
-    return Job(context, command, await (await context.workspace()).start(command), seconds)
+async def start(context: Context, command: str, seconds: float) -> RunningCommand:
+    return RunningCommand(context, command, await (await context.workspace()).start(command), seconds)
 
 
-async def start_in_background(context: Context, command: str, seconds: float) -> Job:
-    spaces = [job.space_id for job in _background.values() if not job.finished.done()]
+async def start_in_background(context: Context, command: str, seconds: float) -> RunningCommand:
+    spaces = [run.space_id for run in _background.values() if not run.finished.done()]
     if len(spaces) >= MAX_RUNNING or spaces.count(context.space_id) >= MAX_PER_SPACE:
         raise ToolError("Too many background processes are running. Kill one first.")
-    job = await start(context, command, seconds)
-    _background[job.id] = job
+    run = await start(context, command, seconds)
+    _background[run.id] = run
     later = asyncio.get_running_loop().call_later
-    job.finished.add_done_callback(lambda _: later(FORGET_AFTER_SECONDS, _background.pop, job.id, None))
-    return job
+    run.finished.add_done_callback(lambda _: later(FORGET_AFTER_SECONDS, _background.pop, run.id, None))
+    return run
 
 
-def of_space(space_id: int) -> list[Job]:
-    return [job for job in _background.values() if job.space_id == space_id]
+def background_in(space_id: int) -> list[RunningCommand]:
+    return [run for run in _background.values() if run.space_id == space_id]
 
 
-def stop_conversation(conversation_id: str) -> None:
+def stop_background(conversation_id: str) -> None:
     """End the background processes that a conversation started. Call it on the loop."""
-    for job in _background.values():
-        if job.conversation_id == conversation_id:
-            job.stop("Stopped by the person")
+    for run in _background.values():
+        if run.conversation_id == conversation_id:
+            run.stop("Stopped by the person")

@@ -12,8 +12,9 @@ from agents.models import Message, Role
 from memory import history, memories
 from memory.models import Excerpt, Memory
 from memory.models.memories import memory_shelf
-from memory.search import hybrid, words
+from memory.search import hybrid
 from memory.search.lexical import Match
+from tools import words
 from tools.base import Assessment, Context, Risk, ToolError, tool
 from tools.runtime import db
 
@@ -141,6 +142,3 @@ async def conversation_search(context: Context, query: str) -> str:
         for e in await db(search)
     ]
     return "\n\n".join(found) or "Nothing was found."
-
-
-TOOLS = [memory_store, memory_query, memory_list, memory_update, memory_delete, conversation_search]

@@ -229,6 +229,3 @@ async def cron_run(context: Context, job: str) -> str:
         return f"Started. Its result is sent separately.\n{words.confirmation(started.job)}"
 
     return await _in_database(context, run)
-
-
-TOOLS = [cron_add, cron_list, cron_update, cron_remove, cron_run]

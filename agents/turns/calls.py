@@ -20,6 +20,7 @@ from agents.transcript import Entry, Part, ToolCall, ToolResult, result_part
 from agents.turns.claim import ClaimLost, keep_here
 from agents.turns.lifecycle import OUTCOME_UNKNOWN
 from agents.wires.types import ModelError
+from agents.workspaces import space_workspace
 from tools.base import Assessment, Context, Output, Pending, Tool, ToolError
 from tools.redaction import redact
 from tools.runtime import db
@@ -65,7 +66,7 @@ class Call:
                 hooks.workspace, turn=self.turn, context=self, tool_name=self._call["name"]
             )
         if self._workspace is None:
-            self._workspace = attachments.space_workspace(self.space_id, self.turn.profile.agent)
+            self._workspace = space_workspace(self.space_id, self.turn.profile.agent)
         return self._workspace
 
     def was_shown(self, text: str) -> bool:
@@ -194,9 +195,7 @@ class Call:
             return text
         path = f"outputs/{self.turn_id}-{''.join(filter(str.isalnum, self.call_id))[-24:]}.txt"
         try:
-            await attachments.space_workspace(self.space_id, self.turn.profile.agent).write(
-                path, text.encode()
-            )
+            await space_workspace(self.space_id, self.turn.profile.agent).write(path, text.encode())
             where = f"The whole output is in {path}."
         except OSError as error:
             where = f"It could not be saved: {error.strerror}."

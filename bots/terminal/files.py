@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from agents import attachments
 from agents.errors import Refused
-from agents.gate.approvals import fenced
+from agents.markup import fenced
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
 

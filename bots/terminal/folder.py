@@ -9,11 +9,11 @@ from typing import Any, TypedDict
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from agents.attachments import space_workspace
 from agents.conversations import active_turn, locked, set_state
 from agents.errors import Refused
 from agents.models import Agent, Conversation, Process
 from agents.turns.claim import WORKER
+from agents.workspaces import space_workspace
 from tools.base import ToolError
 from tools.sandbox.mounts import SPACE
 from tools.workspace.base import MAX_FILE_BYTES, Entry, Found, Search

@@ -17,6 +17,7 @@ from agents.conversations import check_access
 from agents.errors import Refused
 from agents.models import Attachment
 from agents.models.conversation import attachment_path
+from agents.workspaces import space_workspace
 from bots.webchat import access
 from tools import runtime
 from tools.workspace.base import Entry
@@ -76,7 +77,7 @@ def download(request: HttpRequest, attachment_id: UUID) -> HttpResponse:
 
 def _workspace(request: HttpRequest, conversation_id: UUID) -> LocalWorkspace:
     conversation = access.own(caller(request), conversation_id)
-    return attachments.space_workspace(conversation.space_id, conversation.agent)
+    return space_workspace(conversation.space_id, conversation.agent)
 
 
 def _attempt(operation: Any) -> Any:

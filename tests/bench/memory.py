@@ -114,13 +114,15 @@ def run(report):
             ]
             if shares:
                 report(f"LoCoMo recall@10, {len(shares)} questions", 100 * statistics.mean(shares), "%")
-            installation.run("shell", "-c", FILL, input=json.dumps([sentence(6, 24) for _ in range(MANY)]))
-            api = Api(installation)
-            for _ in range(300):
-                api.store("mozi", sentence(6, 24))
-            api.report_times(report, f"Store a memory beside {MANY:,}")
-            for _ in range(300):
-                api.search("mozi", sentence(1, 8))
-            api.report_times(report, f"Search {MANY:,} memories")
+            for before, count in itertools.pairwise((0, MANY // 10, MANY)):
+                texts = [sentence(6, 24) for _ in range(count - before)]
+                installation.run("shell", "-c", FILL, input=json.dumps(texts))
+                api = Api(installation)
+                for _ in range(300):
+                    api.store("mozi", sentence(6, 24))
+                api.report_times(report, f"Store a memory beside {count:,}")
+                for _ in range(300):
+                    api.search("mozi", sentence(1, 8))
+                api.report_times(report, f"Search {count:,} memories")
         finally:
             installation.close()

@@ -127,10 +127,11 @@ def test_a_connection_closes_when_its_jump_host_can_no_longer_be_written_to(sshd
 
 
 async def test_connections_are_reused_added_and_closed_when_idle(sshd, target, monkeypatch):
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 2)
     for _ in range(15):
         await say(target)
     assert sshd.log.read_text().count("Accepted") == 1
+    pool._links.pop(target).close()
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 1)
     meet = "touch $$; until [ $(ls | wc -l) = 25 ]; do sleep 0.1; done; echo met"
     assert await asyncio.gather(*(say(target, f"cd; {meet}") for _ in range(25))) == ["met"] * 25
     eventually(lambda: not psutil.Process(sshd.process.pid).children())
@@ -159,7 +160,7 @@ async def test_a_dropped_link_is_an_unknown_outcome_and_the_board_cleans_up(
 
 @pytest.mark.filterwarnings("ignore:Exception in thread .*_prefetch_thread")
 async def test_a_link_that_drops_in_a_transfer_gives_no_half_file(sshd, target):
-    (sshd.home / "big").write_bytes(old := b"x" * 40_000_000)
+    (sshd.home / "big").write_bytes(old := b"x" * 8_000_000)
     with Cable(sshd.port) as cable:
         link = link_to(replace(target, port=cable.port))
         for work in (
@@ -167,7 +168,7 @@ async def test_a_link_that_drops_in_a_transfer_gives_no_half_file(sshd, target):
             lambda sftp, path: files.write(sftp, path, old * 2),
         ):
             with pytest.raises(LinkDropped), link.sftp() as sftp:
-                threading.Timer(0.05, cable.cut).start()
+                cable.bytes_left = 2_000_000
                 work(sftp, f"{sshd.home}/big")
     assert (sshd.home / "big").read_bytes() == old
 

@@ -205,8 +205,8 @@ def test_a_working_day_report_from_request_to_resend(installation, model, page):
         csv = Call("write_file", {"path": "night.csv", "content": "suite,failed\narm,2\n"})
         steps = [Call("web_fetch", {"url": page}), csv, Call("send_file", {"path": "night.csv"})]
         model.script(*(Say(calls=[call]) for call in steps), Say(TABLE))
-        bring_forward(1, 6)
         installation.kill(how=signal.SIGTERM)
+        bring_forward(1, 0)
         installation.start()
         report = feishu.wait_for("arm | 2", chat="tests")
         assert [element["tag"] for element in report.raw["body"]["elements"]] == ["table"]
@@ -232,7 +232,7 @@ def test_a_working_day_report_from_request_to_resend(installation, model, page):
             "name": "disk",
             "kind": "agent",
             "message": "Tell me only if a disk passes 90%",
-            "cron": "0 * * * *",
+            "every": 3600,
         }
         model.script(Say(calls=[Call("cron_add", watch | {"approved_tools": ["bash"]})]), Say("watching"))
         feishu.say(watch["message"], sender="zhao", group="tests")

@@ -1,6 +1,7 @@
 """A real OpenSSH server on loopback, whose sessions have a home and a ROS 2 installation of their own."""
 
 import getpass
+import math
 import os
 import shutil
 import socket
@@ -82,6 +83,7 @@ class Cable:
 
     def __init__(self, port):
         self.listener, self.sockets, self.silent = socket.create_server(("127.0.0.1", 0)), [], False
+        self.bytes_left = math.inf  # until it is cut
         self.port = self.listener.getsockname()[1]
         threading.Thread(target=self._accept, args=[port], daemon=True).start()
 
@@ -97,12 +99,18 @@ class Cable:
     def _carry(self, source, sink):
         with suppress(OSError):
             while data := source.recv(2**16):
+                self.bytes_left -= len(data)
+                if self.bytes_left < 0:
+                    self.bytes_left = math.inf
+                    self.cut()
+                    break
                 if not self.silent:
                     sink.sendall(data)
 
     def cut(self):
-        while self.sockets:
-            with self.sockets.pop() as end, suppress(OSError):
+        ends, self.sockets = self.sockets, []
+        for end in ends:
+            with end, suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
     def __enter__(self):

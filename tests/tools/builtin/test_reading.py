@@ -3,8 +3,8 @@ import io
 import json
 import os
 import re
+import signal
 
-import psutil
 import pytest
 from PIL import Image
 
@@ -12,7 +12,7 @@ from tests.tools.builtin import samples
 from tools.base import ToolError
 from tools.builtin.files import glob, grep, list_directory, read_file, send_file
 from tools.documents import reader
-from tools.sandbox.isolated import isolated
+from tools.sandbox.isolated import _idle, isolated
 
 TABLE = "时间,电机温度\n08:00,61\n"
 
@@ -146,10 +146,11 @@ async def test_grep_is_bounded_and_explains_a_bad_pattern(call, root):
 async def test_cancelling_kills_an_endless_search(call, root):
     (root / "a").write_text("a" * 60 + "!")
     await call(grep, pattern="warm")
+    worker = _idle[-1]  # the one that is taken next
     search = asyncio.create_task(call(grep, pattern="(a|aa)+$"))
-    await asyncio.sleep(0.3)
-    [busy] = [child for child in psutil.Process().children() if child.status() == "running"]
-    search.cancel()
-    while busy.is_running():
+    while worker in _idle:
         await asyncio.sleep(0.01)
+    search.cancel()
+    await asyncio.wait([search])
+    assert worker.process.wait(30) == -signal.SIGKILL
     assert await call(grep, pattern="!") == f"a:1:{'a' * 60}!"

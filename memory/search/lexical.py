@@ -64,20 +64,12 @@ def _candidates(
 ) -> tuple[dict[str, float], list[int]]:
     """The weight of each term that occurs, and the rows that hold the most weight."""
     tokens = {term: [fulltext.token(shelf, term) for shelf in shelves] for term in wanted}
-    holders: dict[str, set[int]] = {}
-    cut_short = set()
-    for characters, group in groupby(wanted, words.is_character):
-        terms = list(group)
-        each = max(POSTINGS // max(len(terms), 3) // (4 if characters else 1), POSTINGS // 40)
-        for term, ids in zip(terms, fulltext.matches(table, [[tokens[t]] for t in terms], each), strict=True):
-            if ids:
-                holders[term] = set(ids)
-            if len(ids) == each:
-                cut_short.add(term)
+    holders, cut_short = _holders(table, tokens)
     if not holders:
         return {}, []
-    size = max(_size(table, shelves), *map(len, holders.values()))
-    weights = {term: _weight(term, len(ids), size, term in cut_short) for term, ids in holders.items()}
+    counts = {term: cut_short.get(term, len(ids)) for term, ids in holders.items()}
+    size = max(_size(table, shelves), *counts.values())
+    weights = {term: _weight(term, count, size, term in cut_short) for term, count in counts.items()}
     heaviest = sorted(holders, key=lambda term: (-weights[term], term))
     telling = [term for term in heaviest if not words.is_character(term)] or heaviest
     if common := [term for term in telling if term in cut_short][:4]:
@@ -95,6 +87,25 @@ def _candidates(
         for pk in holders[term]:
             held[pk] += weight
     return weights, [pk for _weight, pk in heapq.nlargest(count, zip(held.values(), held, strict=True))]
+
+
+def _holders(table: str, tokens: Mapping[str, list[str]]) -> tuple[dict[str, set[int]], dict[str, int]]:
+    """Rows that hold each term, and the length at which the lists of the common ones were cut short."""
+    holders: dict[str, set[int]] = {}
+    cut_short = {}
+    for characters, group in groupby(tokens, words.is_character):
+        terms = list(group)
+        each = max(POSTINGS // max(len(terms), 3) // (4 if characters else 1), POSTINGS // 40)
+        # A pair's rows hold both of its characters. That spares asking for the commonest ones, of which
+        # PostgreSQL would go through every row, whatever the limit.
+        pairs = [pair for pair in holders if len(pair) == 2] if characters else []
+        for term in terms:
+            holders[term] = {pk for pair in pairs if term in pair for pk in holders[pair]}
+        asked = [term for term in terms if len(holders[term]) < each]
+        for term, ids in zip(asked, fulltext.matches(table, [[tokens[t]] for t in asked], each), strict=True):
+            holders[term].update(ids)
+        cut_short |= {term: each for term in terms if len(holders[term]) >= each}
+    return {term: ids for term, ids in holders.items() if ids}, cut_short
 
 
 def _weight(term: str, holders: int, size: int, cut_short: bool) -> float:

@@ -11,7 +11,7 @@ from agents.models.people import current_person
 from agents.slash.registry import Command
 from agents.turns.active import ActiveTurn
 from agents.turns.calls import turn_of
-from boards import access, briefing, reservations, tasks, toolset
+from boards import access, briefing, reservations, tasks
 from boards.apply import Boards
 from boards.commands import COMMANDS
 from boards.steps import STEPS
@@ -30,6 +30,8 @@ MOVED_TOOLS = frozenset(
 
 @cache
 def _board_tools() -> list[Tool]:
+    from boards import toolset
+
     return tools_under(toolset)
 
 

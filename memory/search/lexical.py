@@ -92,7 +92,7 @@ def _candidates(
 def _holders(table: str, tokens: Mapping[str, list[str]]) -> tuple[dict[str, set[int]], dict[str, int]]:
     """Rows that hold each term, and the length at which the lists of the common ones were cut short."""
     holders: dict[str, set[int]] = {}
-    cut_short = {}
+    cut_short: dict[str, int] = {}
     for characters, group in groupby(tokens, words.is_character):
         terms = list(group)
         each = max(POSTINGS // max(len(terms), 3) // (4 if characters else 1), POSTINGS // 40)

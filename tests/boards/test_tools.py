@@ -5,8 +5,8 @@ import socket
 import psutil
 import yaml
 
-from agents.attachments import workspace_folder
 from agents.models import Approval, AuditEvent, Conversation
+from agents.models.conversation import workspace_folder
 from boards import scripts
 from boards.ssh import process
 from boards.ssh.pool import link_to

@@ -47,6 +47,7 @@ class Runner:
         self._open = self._warm = False
         self._queues: list[str] = []
         self._backlog: set[str] = set()  # queues whose turns are waiting for a slot
+        self._queue_length = 0
         self._sweep_now = asyncio.Event()
 
     def wake(self, turn_id: int, queue: str) -> None:
@@ -172,7 +173,8 @@ class Runner:
             timer = asyncio.get_running_loop().call_later(SWEEP_SECONDS, self._sweep_now.set)
             await self._sweep_now.wait()
             timer.cancel()
-            await asyncio.sleep(0.05)  # lets more slots come free, so that a backlog costs few sweeps
+            # Lets more slots come free. A sweep reads every queued turn, so a long queue gets fewer sweeps.
+            await asyncio.sleep(min(0.05 + self._queue_length / 5000, SWEEP_SECONDS))
 
     async def _sweep(self) -> None:
         held = {turn_id: slot.turn.claim.number for turn_id, slot in self._slots.items() if slot.turn}
@@ -187,6 +189,7 @@ class Runner:
             ):
                 self._stop(slot)
         self._backlog.clear()
+        self._queue_length = len(found.queued)
         for queued in found.queued:
             if queued.queue in self._queues:
                 self.wake(queued.pk, queued.queue)

@@ -1,5 +1,6 @@
 """Mozi and its peers, each driven as its own web chat drives it."""
 
+import asyncio
 import json
 import os
 import re
@@ -22,6 +23,19 @@ def write_notes(workspace):
     (workspace / "notes").mkdir(parents=True)
     for number in range(NOTES):
         (workspace / f"notes/{number}.txt").write_text("motor notes\n" * 50)
+
+
+def keep_reading(socket):
+    """As a browser does: a socket that nobody reads answers no ping, and is closed."""
+    events = asyncio.Queue()
+
+    async def read():
+        async for frame in socket:
+            events.put_nowait(frame.json())
+        events.put_nowait({"type": "error", "event": "error", "text": "the socket closed"})
+
+    events.reader = asyncio.create_task(read())
+    return events.get
 
 
 def _install(name, requirement, python):
@@ -73,12 +87,13 @@ class Mozi:
         ) as response:
             conversation = (await response.json())["id"]
         socket = await http.ws_connect(f"{self.url}/ws/conversations/{conversation}", headers=self._headers)
+        receive = keep_reading(socket)
 
         async def ask(text):
             await socket.send_json(
                 {"type": "message", "text": text, "client_id": uuid.uuid4().hex, "receipt": True}
             )
-            while (event := await socket.receive_json())["type"] != "done":
+            while (event := await receive())["type"] != "done":
                 assert event["type"] != "error", event
                 if event["type"] == "delta":
                     yield event["text"]
@@ -132,9 +147,10 @@ class Nanobot(Peer):
         ) as response:
             token = (await response.json())["token"]
         socket = await http.ws_connect(f"{self.url}/?client_id={uuid.uuid4().hex}&token={token}")
-        await socket.receive_json()
+        receive = keep_reading(socket)
+        await receive()
         await socket.send_json({"type": "new_chat"})
-        while (event := await socket.receive_json())["event"] != "attached":
+        while (event := await receive())["event"] != "attached":
             pass
         chat = event["chat_id"]
 
@@ -147,7 +163,7 @@ class Nanobot(Peer):
                 "turn_id": str(uuid.uuid4()),
             }
             await socket.send_json(message)
-            while (event := await socket.receive_json())["event"] != "turn_end":
+            while (event := await receive())["event"] != "turn_end":
                 assert event["event"] != "error", event
                 if event["event"] == "delta":
                     yield event["text"]

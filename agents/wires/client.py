@@ -12,8 +12,8 @@ from agents.wires.errors import Fault, explain
 from agents.wires.exchange import Exchange
 from agents.wires.plan import Plan
 from agents.wires.presets import api_roots, quirks_of
-from agents.wires.text import storable
 from agents.wires.types import Endpoint, Failure, ModelError, Reply, Request, Target
+from tools.text import storable
 
 __all__ = ["close_clients", "complete", "list_models", "warm_up"]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from agents.wires.errors import Fault
-from agents.wires.text import loads
+from agents.wires.jsontext import loads
 from agents.wires.types import Endpoint, Failure, Wire
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from agents.wires.text import dumps, storable
+from agents.wires.jsontext import dumps
 from agents.wires.types import Endpoint, Failure, ModelError
+from tools.text import storable
 
 MAX_DETAIL = 300
 

@@ -10,9 +10,9 @@ from agents.wires import chat, messages, responses
 from agents.wires.connections import connect, parse_body
 from agents.wires.draft import Draft
 from agents.wires.errors import Fault
+from agents.wires.jsontext import dumps
 from agents.wires.plan import Plan
 from agents.wires.sse import EventDecoder
-from agents.wires.text import dumps
 from agents.wires.types import Failure
 
 MAX_STREAM_BYTES = 128 * 2**20

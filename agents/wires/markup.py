@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from agents.wires.text import dumps, loads
+from agents.wires.jsontext import dumps, loads
 from agents.wires.toolset import Toolset
 
 OPEN, CLOSE = "<think>", "</think>"

@@ -7,10 +7,10 @@ from agents.transcript import ToolCall
 from agents.wires.draft import Draft, DraftCall
 from agents.wires.errors import Fault
 from agents.wires.history import AnsweredCall, Content, Step, data_url, only_text
+from agents.wires.jsontext import canonical
 from agents.wires.prompt import Prompt
 from agents.wires.quirks import Quirks
 from agents.wires.schemas import Schema
-from agents.wires.text import canonical
 from agents.wires.toolset import Toolset
 from agents.wires.types import Usage
 

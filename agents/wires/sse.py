@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from agents.wires.text import loads
+from agents.wires.jsontext import loads
 
 
 class EventDecoder:

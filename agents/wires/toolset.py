@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
+from agents.wires.jsontext import dumps
 from agents.wires.schemas import Schema, portable_schema
-from agents.wires.text import dumps
 
 Tools = Sequence[Mapping[str, Any]]
 Shape = Callable[[str, str, Schema], dict[str, Any]]

@@ -102,8 +102,8 @@ async def test_text_that_was_cut_off_is_kept(talk, wire):
 async def test_nul_and_half_an_emoji_never_reach_storage(talk, wire):
     await talk.step(Say("a\0b \ud83d c\ud83d", [Call("add", {"note\0": "x\0\udc00"})], thinking="t\0"))
 
-    assert talk.text == talk.shown() == "ab \ufffd c\ufffd"
-    assert talk.calls[0]["arguments"] == {"note": "x\ufffd"}
+    assert talk.text == talk.shown() == "a\ufffdb \ufffd c\ufffd"
+    assert talk.calls[0]["arguments"] == {"note\ufffd": "x\ufffd\ufffd"}
     talk.request.entries.append(user("half \ud83d"))
     await talk.step()
     assert talk.text == "Echo: half \ufffd"

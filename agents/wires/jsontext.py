@@ -1,19 +1,11 @@
-"""JSON and text that every database can store. PostgreSQL refuses NUL, and UTF-8 lone surrogates."""
+"""JSON as providers send it, and as every database can store it."""
 
 import json
-import re
 from typing import Any
 
 import orjson
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
-
-def storable(text: str) -> str:
-    if not _UNSTORABLE.search(text):
-        return text
-    # The round trip also joins the halves of an emoji that came in two chunks.
-    return text.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+from tools.text import storable
 
 
 def storable_json(value: Any, depth: int = 64) -> Any:

@@ -31,7 +31,8 @@
       part.ariaLabel = select.ariaLabel ?? select.labels[0]?.textContent.trim();
       part.removeAttribute("aria-labelledby");
     });
-    each("th", (cell) => !cell.children.length && !cell.textContent.trim() && (cell.role = "cell"));
+    each("th:not(:has(input))", (cell) => !cell.textContent.trim() && (cell.role = "cell"));
+    each("#changelist-filter h3", (heading) => (heading.ariaLevel = 2));
     each(".help-tooltip", (icon) => (icon.role = "img"));
     // Every box that scrolls claims to be the region "scrollable content".
     each(".simplebar-content-wrapper[role]", (box) => Object.assign(box, { role: null, ariaLabel: null }));

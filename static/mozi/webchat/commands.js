@@ -51,6 +51,7 @@ function choose(command, run) {
 /** Whether the popover took this key. */
 export function steerCommands({ key, shiftKey }) {
   const command = matches[index];
+  if (shiftKey && key === "Tab") closeCommands(); // or the focus would go to the list as it closes
   if (!command || shiftKey) return false;
   if (key === "ArrowDown" || key === "ArrowUp") {
     index = (index + (key === "ArrowDown" ? 1 : matches.length - 1)) % matches.length;

@@ -85,37 +85,60 @@ function adjustLink(link, conversationId) {
 
 export const markdown = (text, conversationId) => h("div.prose", {}, build(lex(text), conversationId));
 
+/** How many of a growing text's tokens can no longer change. */
+function countSettled(tokens, text) {
+  const [last, before] = tokens.filter((token) => token.type !== "space").reverse();
+  // The last block may yet turn out to continue the one before it, as "2" does when it becomes "2. ".
+  const isClosed = ["table", "code"].includes(before?.type) && text.endsWith(`\n\n${last.raw}`);
+  return Math.max(0, tokens.indexOf(isClosed ? last : before));
+}
+
 /** Text that grows. Blocks that can no longer change are built once, so a frame costs only its last blocks. */
 export class GrowingMarkdown {
   element = h("div.prose");
   #text = "";
   #settledLength = 0;
   #unsettled = [];
+  /** Where the text's last block starts, if it is a table. */
+  #tableStart = null;
 
   constructor(conversationId) {
     this.conversationId = conversationId;
   }
 
-  show(whole) {
-    const text = whole.replaceAll("\r", "");
-    if (text === this.#text) return;
-    if (!text.startsWith(this.#text)) {
+  show(whole, { isFinal = false } = {}) {
+    const text = whole.replaceAll("\r", "").trimEnd();
+    if (text === this.#text && !isFinal) return;
+    // The definition of a link can change any block.
+    if (!text.startsWith(this.#text) || (isFinal && /^ {0,3}\[.+\]:/m.test(text))) {
       this.element.replaceChildren();
       this.#settledLength = 0;
+      this.#tableStart = null;
     }
     this.#text = text;
-    for (const node of this.#unsettled) node.remove();
     const tokens = lex(text.slice(this.#settledLength));
-    // The last block may yet turn out to continue the one before it, as "2" does when it becomes "2. ".
-    const blocks = tokens.filter((token) => token.type !== "space");
-    const count = blocks.length > 2 ? tokens.indexOf(blocks.at(-2)) : 0;
+    if (this.#growTable(tokens.at(-1))) return;
+    for (const node of this.#unsettled) node.remove();
+    const count = countSettled(tokens, text);
     const source = tokens.slice(0, count).map((token) => token.raw).join("");
     if (count && text.startsWith(source, this.#settledLength)) {
       this.element.append(build(tokens.splice(0, count), this.conversationId));
       this.#settledLength += source.length;
     }
-    const rest = build(tokens, this.conversationId, text.length - this.#settledLength < MAX_HIGHLIGHTED_WHILE_GROWING);
-    this.#unsettled = [...rest.childNodes];
-    this.element.append(rest);
+    const highlight = isFinal || text.length - this.#settledLength < MAX_HIGHLIGHTED_WHILE_GROWING;
+    this.#unsettled = [...build(tokens, this.conversationId, highlight).childNodes];
+    this.element.append(...this.#unsettled);
+  }
+
+  /** If the text still ends in the same table, only its last row and the new ones are built. */
+  #growTable(token) {
+    const before = this.#tableStart;
+    this.#tableStart = token?.type === "table" ? this.#text.length - token.raw.length : null;
+    const body = before !== null && before === this.#tableStart && this.element.lastElementChild.querySelector("tbody");
+    if (!body) return false;
+    body.lastElementChild.remove();
+    const rest = build([{ ...token, rows: token.rows.slice(body.rows.length) }], this.conversationId);
+    body.append(...(rest.querySelector("tbody")?.childNodes ?? []));
+    return true;
   }
 }

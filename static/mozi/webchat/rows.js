@@ -9,6 +9,7 @@ import { GrowingMarkdown, markdown } from "./markdown.js";
 const MAIN_ARGUMENTS = ["command", "path", "url", "query", "pattern", "expression"];
 
 const timeStamp = (message) => h("time", { datetime: message.created_at }, timeOf(message.created_at));
+const answerActions = (message) => h("div.actions", {}, copyButton(message.text), timeStamp(message));
 const thinkingHeading = () => [icon("spark"), h("b", {}, gettext("Thinking"))];
 
 function toolStep(call, result) {
@@ -49,8 +50,7 @@ function answer(message, conversation, results) {
     return h("article.message.step", {}, fold("", [icon("retry"), h("b", {}, gettext("Earlier answer"))], content));
   }
   if (calls.length) return h("article.message.step", {}, content());
-  const actions = h("div.actions", {}, copyButton(message.text), timeStamp(message));
-  return h("article.message.assistant", { "aria-label": conversation.details.bot }, content(), actions);
+  return h("article.message.assistant", { "aria-label": conversation.details.bot }, content(), answerActions(message));
 }
 
 function notice(message, conversation) {
@@ -84,7 +84,16 @@ export class LiveRow {
     return this.#chosen && this.thinking.open;
   }
 
-  show({ thinking, text }) {
+  /** Turn into the stored answer's row. Building a long one again would freeze the page, and end a selection. */
+  become(message, conversation) {
+    this.show({ thinking: thinkingOf(message), text: message.text }, { isFinal: true });
+    if (this.thinking.hidden) this.thinking.remove();
+    this.element.classList.remove("live");
+    this.element.append(answerActions(message));
+    return Object.assign(this.element, { ariaBusy: null, ariaLabel: conversation.details.bot });
+  }
+
+  show({ thinking, text }, options) {
     this.thinking.hidden = !thinking;
     if (!this.#chosen) this.thinking.open = !text;
     const box = this.#thought;
@@ -95,6 +104,6 @@ export class LiveRow {
       else box.textContent = thinking;
       if (following) box.scrollTop = box.scrollHeight;
     }
-    this.prose.show(text);
+    this.prose.show(text, options);
   }
 }

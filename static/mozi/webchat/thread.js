@@ -51,9 +51,10 @@ function drawStored() {
     const version = [message.queued, message.excluded, message.approval_details?.state, results.size].join();
     let row = before.get(message.id);
     if (row?.version !== version) {
-      const element = messageRow(message, conversation, results);
+      const live = row ? null : takeLiveRow(message);
+      const element = live ? live.become(message, conversation) : messageRow(message, conversation, results);
       if (row) copyFolds(row.element, element);
-      else if (keepThinkingOpen) element.querySelector(".thinking")?.setAttribute("open", "");
+      else if (keepThinkingOpen && !live) element.querySelector(".thinking")?.setAttribute("open", "");
       row = { version, element, queued: message.queued };
     }
     rows.set(message.id, row);
@@ -66,6 +67,14 @@ function drawStored() {
   if (following) goToEnd();
   else if (anchor?.isConnected) scroller.scrollTop += anchor.getBoundingClientRect().bottom - anchorTop;
   loadEarlierIfNear();
+}
+
+/** The row in which this message was streamed, if it is an answer of words alone. */
+function takeLiveRow({ role, excluded, parts, turn, text }) {
+  if (role !== "assistant" || excluded || parts.some(({ type }) => type !== "text" && type !== "thinking")) return null;
+  const [step, live] = [...liveRows].find(([step]) => step.turn === turn && step.text && text.startsWith(step.text.trim())) ?? [];
+  liveRows.delete(step);
+  return live;
 }
 
 function copyFolds(from, to) {

@@ -24,6 +24,7 @@ DOCUMENT = """# 标题
 | a | b |
 |---|--:|
 | 1 | 2 |
+-3 | *4*
 
 ```python
 def f():
@@ -72,6 +73,20 @@ def test_thinking_and_tool_steps_are_live_and_fold(model, hold, open_chat):
     expect(page.locator(".tool .output")).to_have_text("42")
     page.click(".thinking summary")
     expect(page.locator(".thinking .fold-body")).to_have_text(WHOLE)
+
+
+def test_a_streamed_answer_stays_in_place_when_it_ends(model, hold, open_chat):
+    model.script(
+        Say(WHOLE, hold=hold), Say("[Late][1]\n\na\n\nb\n\nc\n\n[1]: https://example.com/", delay=0.02)
+    )
+    say(page := open_chat(), "hi")
+    expect(page.locator(".live .prose")).to_have_text(HALF)
+    streamed = page.locator(".live .prose").element_handle()
+    hold.set()
+    expect(answers(page)).to_have_text([WHOLE])
+    assert streamed.is_visible()
+    say(page, "again")
+    expect(answers(page).get_by_role("link", name="Late")).to_be_visible()
 
 
 def test_a_reload_mid_answer_shows_what_was_written_and_then_the_rest(model, hold, open_chat):
@@ -130,7 +145,7 @@ def test_markdown_is_rendered(model, chat, open_chat):
     answer = answers(open_chat())
     expect(answer.locator("strong")).to_have_text("“编码器”")
     expect(answer.locator("a")).to_have_attribute("href", "https://example.com/a")
-    expect(answer.locator("td")).to_have_text(["1", "2"])
+    expect(answer.locator("td")).to_have_text(["1", "2", "-3", "4"])
     expect(answer.locator(".hljs-keyword")).to_have_text(["def", "return"])
     expect(answer.locator("math")).to_have_count(2)
     expect(answer).to_contain_text("It costs $5 or $10, and $HOME/$USER has")
@@ -150,7 +165,8 @@ def test_markdown_built_a_character_at_a_time_is_the_same_and_keeps_its_earlier_
                 growing.show(text.slice(0, end));
                 if (end === 100) heading = growing.element.firstChild;
             }
-            return [growing.element.innerHTML, markdown(text).innerHTML, heading === growing.element.firstChild];
+            const markup = (element) => element.innerHTML.replace(/(?<=<\\/tr>|<tbody>)\\s+/g, "");
+            return [markup(growing.element), markup(markdown(text)), heading === growing.element.firstChild];
         }""",
         DOCUMENT,
     )

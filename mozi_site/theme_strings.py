@@ -1,6 +1,6 @@
-"""What django-unfold shows and ships no Chinese for. Nothing imports this: it keeps them in our catalogue."""
+"""What Django and Unfold show and ship no Chinese for. Nothing imports this: it keeps them in our catalogue."""
 
-from django.utils.translation import gettext_noop
+from django.utils.translation import gettext_noop, ngettext_lazy
 
 gettext_noop("After you've created a user, you’ll be able to edit more user options.")
 gettext_noop("All applications")
@@ -45,3 +45,7 @@ gettext_noop("True")
 gettext_noop("Type to search")
 gettext_noop("Welcome back to")
 gettext_noop("You have been successfully logged out from the administration")
+ngettext_lazy(
+    "This password is too short. It must contain at least %d character.",
+    "This password is too short. It must contain at least %d characters.",
+)

@@ -11,8 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.models.agent import Agent
 from agents.models.conversation import Space
 from tools import configuration
-from tools.mcp.folders import folder_of
-from tools.models import McpServer
+from tools.models.mcp import McpServer, folder_of
 from tools.secrets import SecretMapField
 from tools.text import split_list
 

@@ -11,12 +11,12 @@ from typing import Any, Literal
 from agents.events import Emit
 from agents.transcript import Entry, Part, ToolCall, calls_of, text_part
 from agents.wires.errors import Fault
-from agents.wires.jsontext import dumps, loads, storable_json
+from agents.wires.jsontext import dumps, loads
 from agents.wires.markup import ThinkSplitter, split_inline_calls, split_unopened_think
 from agents.wires.quirks import Quirks
 from agents.wires.toolset import Toolset
 from agents.wires.types import Failure, Usage
-from tools.text import storable
+from tools.text import storable, storable_json
 
 CUT_OFF = "The output limit cut this reply off, so none of its calls ran. Try again with less in one reply."
 _RANDOM_ID = re.compile(r"(call|toolu)_[A-Za-z0-9_]{20,34}")

@@ -5,19 +5,7 @@ from typing import Any
 
 import orjson
 
-from tools.text import storable
-
-
-def storable_json(value: Any, depth: int = 64) -> Any:
-    if isinstance(value, str):
-        return storable(value)
-    if depth == 0:
-        raise ValueError("it is nested too deeply")
-    if isinstance(value, dict):
-        return {storable(key): storable_json(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [storable_json(item, depth - 1) for item in value]
-    return value
+from tools.text import storable_json
 
 
 def loads(data: bytes | str) -> Any:

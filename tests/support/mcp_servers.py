@@ -38,7 +38,7 @@ def wiki(**options):
         return str(os.getpid())
 
     @server.tool()
-    async def slow() -> str:
+    async def slow(separator: str = "\0") -> str:  # a schema that PostgreSQL cannot store as it is
         await asyncio.sleep(60)
         return "late"
 

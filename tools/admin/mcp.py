@@ -124,17 +124,19 @@ class ServerAdmin(TestableAdmin):
         return get_object_or_404(McpServer.objects.exclude(transport=STDIO), pk=pk)
 
     def sign_in(self, request: HttpRequest, pk: int) -> HttpResponse:
-        server, sdk = self._remote_server(request, pk), runtime.wait_for(service.sdk())
+        from tools.mcp import client, oauth
+
+        server = self._remote_server(request, pk)
         if "forget" in request.POST:
-            runtime.wait_for(sdk.oauth.login(server).delete_tokens())
+            runtime.wait_for(oauth.login(server).delete_tokens())
             server.credentials.all().delete()
             return self._changed_account(request, server, _("Signed out."))
         callback = reverse("admin:mcp-callback", args=[pk, "ISSUER"])
         callback = _absolute(request, callback).replace("/ISSUER/", "/{issuer_hash}/")
-        refusal = runtime.wait_for(sdk.client.check(server))
+        refusal = runtime.wait_for(client.check(server))
         try:
             page = runtime.wait_for(
-                sdk.oauth.begin(server, refusal and refusal.challenge, callback, _session(request))
+                oauth.begin(server, refusal and refusal.challenge, callback, _session(request))
             )
         except ToolError as error:
             messages.error(request, _("Cannot sign in: %(cause)s") % {"cause": error})
@@ -150,10 +152,12 @@ class ServerAdmin(TestableAdmin):
         return redirect("admin:tools_mcpserver_change", pk)
 
     def callback(self, request: HttpRequest, pk: int, issuer: str) -> HttpResponse:
-        server, sdk = self._remote_server(request, pk), runtime.wait_for(service.sdk())
+        from tools.mcp import oauth
+
+        server = self._remote_server(request, pk)
         try:
             runtime.wait_for(
-                sdk.oauth.finish(server, _absolute(request, request.get_full_path()), _session(request))
+                oauth.finish(server, _absolute(request, request.get_full_path()), _session(request))
             )
         except ToolError as error:
             messages.error(request, _("Cannot sign in: %(cause)s") % {"cause": error})

@@ -15,7 +15,7 @@ from tools.mcp import connections, status
 from tools.mcp.connections import Connection, Unreachable
 from tools.models import McpServer
 from tools.runtime import db
-from tools.text import storable
+from tools.text import storable, storable_json
 
 CONNECT_SECONDS: float = 20
 MAX_TOOLS = 2000
@@ -85,7 +85,7 @@ def _described(tool: types.Tool) -> dict[str, Any]:
     return {
         "name": storable(tool.name),
         "description": storable(tool.description or tool.title or "")[:4000],
-        "parameters": tool.input_schema,
+        "parameters": storable_json(tool.input_schema),
         "read_only": bool(tool.annotations and tool.annotations.read_only_hint),
     }
 

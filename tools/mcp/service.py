@@ -15,14 +15,15 @@ from tools.runtime import db
 
 Status = McpServer.Status
 
-_sdk: Any = None
+_sdk_loaded = False
 
 
-async def sdk() -> Any:
-    """The module tools.mcp.sdk."""
-    global _sdk
-    _sdk = _sdk or await asyncio.to_thread(import_module, "tools.mcp.sdk")
-    return _sdk
+async def _load_sdk() -> None:
+    """The mcp package is slow to import, so the modules that need it are loaded at first use, off the loop."""
+    global _sdk_loaded
+    if not _sdk_loaded:
+        await asyncio.to_thread(import_module, "tools.mcp.client")
+        _sdk_loaded = True
 
 
 @configuration.cached
@@ -40,6 +41,7 @@ def tool_of(server: McpServer, listed: dict[str, Any]) -> Tool:
         run=functools.partial(_run, server.pk, listed),
         risk=Risk.LOW if read_only else Risk.MEDIUM,
         read_only=read_only,
+        stays_in_worker=not server.shared,  # its session may remember something, such as an open page
         timeout=server.timeout + 60,  # connecting and saving files come on top of the call
     )
 
@@ -54,30 +56,37 @@ async def _run(server_id: int, listed: dict[str, Any], context: Context, argumen
         raise ToolError(
             f"The call was not made: the MCP server {server} is down. Mozi keeps trying to reach it."
         )
-    loaded = await sdk()
-    result = await loaded.client.call(server, context.space_id, listed, arguments)
-    output: Output = await loaded.results.as_output(context, result)
-    return output
+    await _load_sdk()
+    from tools.mcp import client, results
+
+    return await results.as_output(context, await client.call(server, context.space_id, listed, arguments))
 
 
 async def check(server: McpServer) -> McpServer:
     """Reach the server now, and return its row as that leaves it."""
-    await (await sdk()).client.check(server)
+    await _load_sdk()
+    from tools.mcp import client
+
+    await client.check(server)
     return await db(McpServer.objects.filter(pk=server.pk).first) or server
 
 
 def sweep() -> None:
     """Start the checks that are due, and close the connections that no longer match their rows."""
-    if not (_sdk or enabled_servers()):
+    if not (_sdk_loaded or enabled_servers()):
         return
     rows = list(McpServer.objects.filter(enabled=True).values_list("pk", "saved_at", "next_check_at"))
     for server_id, _saved_at, next_check_at in rows:
         if next_check_at <= timezone.now() and (server := status.take_due(server_id)):
             runtime.spawn(check(server))
-    if _sdk:
-        runtime.call_soon(_sdk.connections.retire_outdated, {pk: saved_at for pk, saved_at, _due in rows})
+    if _sdk_loaded:
+        from tools.mcp import connections
+
+        runtime.call_soon(connections.retire_outdated, {pk: saved_at for pk, saved_at, _due in rows})
 
 
 async def close() -> None:
-    if _sdk:
-        await _sdk.connections.close_all()
+    if _sdk_loaded:
+        from tools.mcp import connections
+
+        await connections.close_all()

@@ -15,8 +15,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from tools.mcp import oauth
-from tools.mcp.folders import folder_of
-from tools.models.mcp import VARIABLE, McpServer
+from tools.models.mcp import VARIABLE, McpServer, folder_of
 
 MAX_EVENT_BYTES = 64 * 2**20
 _KEPT_BYTES = 1500

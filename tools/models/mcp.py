@@ -1,8 +1,10 @@
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -14,6 +16,11 @@ from tools.fields import ReadableJSON
 from tools.secrets import SecretField, SecretMapField
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def folder_of(space_id: int | None) -> Path:
+    """Where a space's stdio servers start. Not its workspace: a server may load code from its folder."""
+    return Path(settings.MOZI_HOME, "mcp", str(space_id or "shared"))
 
 
 class McpServer(models.Model):

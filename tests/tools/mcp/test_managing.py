@@ -1,16 +1,17 @@
+import io
 import json
 import re
 
 import pytest
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
+from django.core.management import CommandError, call_command
 from django.db import connection
 from mcp.shared.auth import OAuthClientInformationFull
 
 from agents.mcp.apply import add_servers
 from mozi_site.apply import apply, export
 from mozi_site.apply_file import BadFile
-from tests.support.emulator import Call, Say
 from tests.support.factories import AgentFactory, PersonFactory
 from tests.support.mcp_servers import TIME, Authority
 from tests.support.waiting import eventually
@@ -172,19 +173,17 @@ def test_a_callback_that_this_browser_did_not_ask_for_signs_nobody_in(site, add,
     assert not McpCredential.objects.exists()
 
 
-def test_the_command_beside_a_running_cluster(cluster, model):
-    cluster.configure(model, agent={"tools": {"mcp__time__*": "allow"}})
-    cluster.start()
-    chat = cluster.user().chat()
-    added = cluster.run("mcp", "add", "time", "--agent", "mozi", "--", TIME["command"], *TIME["args"]).stdout
+def test_the_command_beside_a_running_server(li, call, monkeypatch):
+    def mcp(*arguments):
+        call_command("mcp", *arguments, stdout=(output := io.StringIO()))
+        return output.getvalue()
+
+    added = mcp("add", "time", "--agent", "mozi", "--", TIME["command"], *TIME["args"])
     assert added == "time (stdio): Up\n  agents: mozi\n  tools: convert_time, get_current_time\n"
-    model.script(Say(calls=[Call("mcp__time__get_current_time", {"timezone": "Asia/Tokyo"})]), Say("ok"))
-    chat.ask("time?")
-    assert "+09:00" in model.requests[-1].tool_results[0]
-    assert (
-        "exists already"
-        in cluster.run("mcp", "add", "--file", "-", input=json.dumps({"time": TIME}), check=False).stderr
-    )
-    assert cluster.run("mcp", "list").stdout == added
-    cluster.run("mcp", "remove", "time")
-    assert chat.ask("/mcp") == "This agent has no MCP servers."
+    assert "+09:00" in call("time__get_current_time", timezone="Asia/Tokyo")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps({"time": TIME}).encode())))
+    with pytest.raises(CommandError, match="exists already"):
+        mcp("add", "--file", "-")
+    assert mcp("list") == added
+    mcp("remove", "time")
+    assert li.chat().ask("/mcp") == "This agent has no MCP servers."

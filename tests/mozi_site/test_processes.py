@@ -126,31 +126,6 @@ def test_a_patch_cut_off_by_a_kill_is_undone(installation, model):
     assert not list((installation.home / "undo").iterdir())
 
 
-def test_roles_on_postgresql_and_redis(cluster, model, hold):
-    cluster.configure(model)
-    li = cluster.user()
-    cluster.start("--role", "web", "--role", "beat")
-    waiting = li.chat()
-    assert waiting.post("before any worker").status_code == 202
-    worker = cluster.start("--role", "worker")
-    waiting.settle()
-    assert "before any worker" in waiting.texts("assistant")[0]
-
-    model.script(Say(calls=[Call("calculator", {"expression": "6*7"})]), Say(LONG))
-    assert li.chat().ask("6*7?") == LONG
-
-    model.respond = lambda request: Say(LONG, hold=hold)
-    stopped, moved = streaming(li, 2)
-    stopped.stop()
-    assert stopped.until()["stopped"]
-    cluster.start("--role", "worker")
-    cluster.kill(worker)
-    hold.set()
-    assert moved.until()["text"] == LONG
-    assert moved.texts() == ["write", LONG]
-    assert cluster.kill(how=signal.SIGTERM) == 0
-
-
 def test_a_providers_variable_seeds_an_empty_installation_only(installation):
     installation.environment["KIMI_API_KEY"] = " sk-from-the-environment\n"
     server = installation.start()

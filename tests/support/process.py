@@ -77,6 +77,9 @@ class Installation:
         return self._users[-1]
 
     def start(self, *arguments):
+        return self.wait_until_running(self.launch(*arguments))
+
+    def launch(self, *arguments):
         output = self.folder / f"server-{len(self.processes)}.out"
         with output.open("w") as file:
             command = [*self.command, "start", "--port", str(self.port), *arguments]
@@ -85,6 +88,10 @@ class Installation:
             )
         process.output = output
         self.processes.append(process)
+        return process
+
+    def wait_until_running(self, process):
+        output = process.output
         eventually(lambda: "Mozi is running" in output.read_text() or process.poll() is not None, 120)
         assert process.poll() is None, output.read_text()
         return process

@@ -6,14 +6,15 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
-from django.core.exceptions import ValidationError
+from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI
+from ninja.errors import HttpError
 
 from agents.api.auth import AUTH
-from agents.api.parser import StorableParser
+from agents.api.parser import StorableParser, refusal_of
 from agents.errors import Refused
 from tools.hooks import collect
 
@@ -40,6 +41,13 @@ for router in collect("api_routers"):
 @api.exception_handler(Refused)
 def refused(request: HttpRequest, refusal: Refused) -> HttpResponse:
     return JsonResponse({"detail": str(refusal)}, status=refusal.status)
+
+
+@api.exception_handler(HttpError)
+@api.exception_handler(RequestDataTooBig)
+def not_allowed(request: HttpRequest, error: HttpError | RequestDataTooBig) -> HttpResponse:
+    detail, status = refusal_of(error)
+    return JsonResponse({"detail": detail}, status=status)
 
 
 @api.exception_handler(OperationalError)

@@ -1,30 +1,41 @@
 import json
+import re
 from typing import Any
 
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest
+from ninja.errors import HttpError
 from ninja.parser import Parser
 
-from tools.text import storable
+from tools.text import storable_json
 
-MAX_DEPTH = 64
+MAX_VALUES = 200_000  # parsed, 20 MB of empty lists would take most of a gigabyte
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 
 class StorableParser(Parser):
     """JSON can spell characters that a database cannot hold. They are replaced once, at the door."""
 
     def parse_body(self, request: HttpRequest) -> Any:
-        return _cleaned(json.loads(request.body, parse_constant=_refuse), MAX_DEPTH)
+        body = request.body
+        if _values(body) > MAX_VALUES and _values(_STRING.sub(b"", body, 2 * MAX_VALUES)) > MAX_VALUES:
+            raise ValueError(f"more than {MAX_VALUES:,} values")
+        return storable_json(json.loads(body, parse_constant=_refuse))
+
+
+def refusal_of(error: HttpError | RequestDataTooBig) -> tuple[str, int]:
+    """Words and a status. Ninja alone would not say why a body cannot be parsed."""
+    if isinstance(error, RequestDataTooBig):
+        return f"A JSON body can be at most {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB.", 413
+    cause = "nested too deeply" if isinstance(error.__cause__, RecursionError) else error.__cause__
+    return (f"{error}: {cause}" if cause else str(error)), error.status_code
+
+
+def _values(text: bytes) -> int:
+    return sum(map(text.count, b",[{"))
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
-
-
-def _cleaned(value: Any, depth: int) -> Any:
-    if depth == 0:
-        raise ValueError("nested too deeply")
-    if isinstance(value, dict):
-        return {storable(key): _cleaned(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(item, depth - 1) for item in value]
-    return storable(value) if isinstance(value, str) else value

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from agents.api.auth import AUTH, caller
-from agents.api.parser import StorableParser
+from agents.api.parser import StorableParser, refusal_of
 from agents.errors import Refused
 from bots.completions.reply import Exchange, error_body
 from bots.completions.request import ChatRequest
@@ -31,8 +32,9 @@ def refused(request: HttpRequest, refusal: Refused) -> HttpResponse:
 
 
 @api.exception_handler(HttpError)
-def not_allowed(request: HttpRequest, error: HttpError) -> HttpResponse:
-    return _error(str(error), error.status_code)
+@api.exception_handler(RequestDataTooBig)
+def not_allowed(request: HttpRequest, error: HttpError | RequestDataTooBig) -> HttpResponse:
+    return _error(*refusal_of(error))
 
 
 @api.exception_handler(ValidationError)

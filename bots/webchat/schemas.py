@@ -62,7 +62,7 @@ class ConversationOut(Schema):
 class MessageIn(BaseModel):
     text: str = ""
     client_id: str | None = Field(None, max_length=200, description="A repeated id stores nothing new.")
-    attachments: list[UUID] = []
+    attachments: list[UUID] = Field([], max_length=1000)  # or each bad one would cost an error of its own
 
 
 class MessageOut(BaseModel):

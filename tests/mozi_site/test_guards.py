@@ -127,3 +127,18 @@ def test_no_input_to_the_api_gives_a_500(site, li, mode):
 
         with contextlib.suppress(Unsatisfiable, unittest.SkipTest):
             probe(operation)
+
+
+@pytest.mark.parametrize("path", ["/api/conversations", "/v1/chat/completions"])
+def test_json_past_a_limit_is_refused_by_name(li, path):
+    bodies = {
+        "20 MB": b" " * 21 * 2**20,
+        "200,000 values": b"[%b0]" % (b"[]," * 2**20),
+        "too deeply": b"[" * 100_000,
+        "nested": b"[" * 65 + b"]" * 65,
+    }
+    for cause, body in bodies.items():
+        response = li.http.post(path, content=body, headers={"Content-Type": "application/json"})
+        assert response.is_client_error and cause in response.text
+    commas_in_text = li.http.post(path, json={"bot": "mozi", "model": "mozi", "other": '",' * 300_000})
+    assert "values" not in commas_in_text.text

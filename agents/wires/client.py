@@ -76,7 +76,7 @@ async def _reply(plan: Plan, exchange: Exchange, started: float) -> Reply:
     async with plan.target.seat():
         await exchange.run()
     draft = exchange.draft
-    entry = draft.finish(plan.request.entries)
+    entry = exchange.finish()
     plan.remember()
     if not plan.replays:
         entry.replay = {**(entry.replay or {}), "voids_earlier": True}

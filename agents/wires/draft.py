@@ -88,6 +88,7 @@ class Draft(ABC):
 
     def finish(self, earlier: Sequence[Entry]) -> Entry:
         self.flush(last=True)
+        self.usage = Usage(*(_count(getattr(self.usage, name)) for name in Usage.__match_args__))
         if not self.ending:
             raise Fault("The answer broke off before its end.", kind=Failure.SERVER)
         if self.ending == "filtered":
@@ -148,6 +149,11 @@ class Draft(ABC):
         if self.truncated:
             call["error"] = CUT_OFF
         return call
+
+
+def _count(reported: Any) -> int:
+    """A figure that cannot be booked must not cost the answer."""
+    return int(reported) if isinstance(reported, int | float) and 0 <= reported < 2**31 else 0
 
 
 def _drain(pieces: list[str], last: bool) -> str:

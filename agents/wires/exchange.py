@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 from agents.events import Emit
+from agents.transcript import Entry
 from agents.wires import chat, messages, responses
 from agents.wires.connections import connect, parse_body
 from agents.wires.draft import Draft
@@ -14,6 +15,8 @@ from agents.wires.jsontext import dumps
 from agents.wires.plan import Plan
 from agents.wires.sse import EventDecoder
 from agents.wires.types import Failure
+
+T = TypeVar("T")
 
 MAX_STREAM_BYTES = 128 * 2**20
 LINGER_SECONDS = 0.5  # how long to wait for a finished stream to close, so that its connection can be reused
@@ -45,6 +48,9 @@ class Exchange:
         except connection.read_errors:
             self._unless_complete("The connection broke during the answer.")
 
+    def finish(self) -> Entry:
+        return self._guarded(self.draft.finish, self._plan.request.entries)
+
     def _unless_complete(self, trouble: str) -> None:
         if not self.draft.ending:
             raise Fault(trouble, kind=Failure.SERVER) from None
@@ -58,7 +64,6 @@ class Exchange:
             if received > MAX_STREAM_BYTES:
                 raise Fault("The answer is endless.", kind=Failure.SERVER, final=True)
             events = self._guarded(self._read_chunk, chunk)
-            draft.flush()
             if decoder.done or draft.closed:
                 deadline.reschedule(now() + LINGER_SECONDS)
             elif events and now() > extend_at:  # comments that keep the line open are not progress
@@ -71,6 +76,7 @@ class Exchange:
     def _read_chunk(self, chunk: bytes) -> bool:
         events = self._decoder.feed(chunk)
         self.draft.read(events)
+        self.draft.flush()
         return bool(events)
 
     def _read_plain_body(self, content: bytes) -> bool:
@@ -82,7 +88,7 @@ class Exchange:
         return True
 
     @staticmethod
-    def _guarded(read: Callable[[bytes], bool], data: bytes) -> bool:
+    def _guarded(read: Callable[[Any], T], data: Any) -> T:
         try:
             return read(data)
         except (ValueError, LookupError, TypeError, AttributeError) as error:

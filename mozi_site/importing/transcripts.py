@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from agents.transcript import Part, ToolCall, calls_of, result_part, text_of, text_part
 from mozi_site.importing.found import Said
 from mozi_site.importing.reading import Unusable, moment_of
-from tools.text import storable
+from tools.text import storable, storable_json
 
 
 def convert(messages: Iterable[Any], start: datetime, zone: tzinfo) -> tuple[list[Said], Counter[str]]:
@@ -74,17 +74,9 @@ def _parts(message: dict[str, Any], lost: Counter[str]) -> list[Part]:
 def _arguments(given: Any) -> dict[str, Any]:
     try:
         found = json.loads(given, parse_constant=str) if isinstance(given, str) and given else given or {}
+        return dict(storable_json(found if isinstance(found, dict) else {"input": found}))
     except (ValueError, RecursionError):
-        found = given
-    return dict(_storable(found if isinstance(found, dict) else {"input": found}))
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_text(key): _storable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_storable, value))
-    return storable(value) if isinstance(value, str) else value
+        return {"input": _text(given)}
 
 
 def _text(value: Any) -> str:

@@ -13,7 +13,7 @@ from tools.documents.errors import DocumentError
 from tools.documents.text import TextFile
 
 _SECTION = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
-_NUMBERED = re.compile(r"@@ -(\d+)(?:,(\d+))? \+")
+_NUMBERED = re.compile(r"@@ -(\d{1,12})(?:,(\d+))? \+")
 _GIT_NOISE = ("diff ", "index ", "new file mode", "deleted file mode", "similarity index", "===", "Index: ")
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -93,7 +93,10 @@ def _unquote(path: str) -> str:
     """Git writes a Chinese name in quotes, as octal bytes."""
     if not path.startswith('"'):
         return path
-    return codecs.escape_decode(path.strip('"').encode())[0].decode(errors="replace")
+    try:
+        return codecs.escape_decode(path.strip('"').encode())[0].decode(errors="replace")
+    except ValueError:
+        raise DocumentError(f"The quoted name {path[:80]} has a broken escape") from None
 
 
 def apply(patch: FilePatch, old: bytes) -> bytes:

@@ -13,7 +13,8 @@ def write(root, files):
             content = "\n".join(json.dumps(line, ensure_ascii=False) for line in content)
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(
-            content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+            content if isinstance(content, str) else json.dumps(content, ensure_ascii=False),
+            errors="backslashreplace",  # as JSON writes a lone surrogate
         )
     return root
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run install test lint bench drill messages lock
+.PHONY: run install test test-postgres lint bench drill messages lock
 
 run: install
 	@scripts/system-packages run
@@ -15,6 +15,10 @@ test: lint
 	@$(MAKE) --silent tests/node_modules/.installed
 	@$(BIN)/python -m compileall -q mozi_site scheduling bots memory boards agents tools
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
+
+test-postgres: .venv/installed-dev tests/node_modules/.installed
+	@scripts/system-packages test
+	$(BIN)/python -m tests.on_postgres --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ONLY)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

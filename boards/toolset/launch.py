@@ -28,7 +28,7 @@ _DETACHED = (
 def _command(package: str, file: str, arguments: dict[str, str] | None) -> str:
     settings = [
         valid("argument name", name, r"\w[\w.]*") + ":=" + valid("argument", value, r"[^\0]+", longest=2000)
-        for name, value in (arguments or {}).items()
+        for name, value in sorted((arguments or {}).items())  # as stored keys may be reordered
     ]
     package, file = valid("package", package, r"\w[\w-]*"), valid("launch file", file, r"\w[\w.-]*")
     return ros2("launch", package, file, *settings)

@@ -35,8 +35,9 @@ def _parameter(name: str) -> str:
 
 def _yaml(values: dict[str, Any]) -> str:
     # Not JSON: YAML 1.1 reads 1e-05 as text.
+    # Sorted, as PostgreSQL reorders stored keys, and an approval holds only for the very same command.
     return yaml.safe_dump(
-        values, default_flow_style=True, allow_unicode=True, width=10**9, sort_keys=False
+        values, default_flow_style=True, allow_unicode=True, width=10**9, sort_keys=True
     ).strip()
 
 

@@ -39,7 +39,8 @@ async def fall_silent(web):
     requests = [details.get("application_instance") for details in web.connections.values()]
     if unfinished := [task for task in (*requests, *runtime._background) if task]:
         await asyncio.wait(unfinished, timeout=5)
-    await asyncio.gather(*(runtime.db(int) for _ in range(settings.DATABASE_THREADS)))
+    all_free = threading.Barrier(settings.DATABASE_THREADS, timeout=60)
+    await asyncio.gather(*(runtime.db(all_free.wait) for _ in range(all_free.parties)))
 
 
 class Site:

@@ -4,6 +4,7 @@ import pytest
 from django.contrib.auth import get_user
 from django.contrib.auth.models import Permission
 from django.core.management import call_command
+from django.db import transaction
 from django.test import Client
 from django.utils import timezone
 
@@ -92,7 +93,7 @@ def test_an_invitation_gives_no_right_and_no_account_that_the_inviter_lacks(staf
 
 def test_a_link_does_not_follow_its_person_into_another_account(staff, client):
     identity = Identity.objects.create(platform="feishu", external_id="on_li")
-    link = invite(staff[0], admission.person_of(identity).username)
+    link = invite(staff[0], transaction.atomic(admission.person_of)(identity).username)
     linking.link(identity, PersonFactory())
     assert client.get(link).status_code == 404
 

@@ -36,11 +36,8 @@ class Faults:
 
     def kill(self):
         """With SIGKILL, if possible in the middle of a command."""
-        index, before, deadline = (
-            self._chance.randrange(len(self._roles)),
-            self.effects(),
-            time.monotonic() + 1,
-        )
+        index, before = self._chance.randrange(len(self._roles)), self.effects()
+        deadline = time.monotonic() + (1 if before else 30)
         while self.effects() == before and time.monotonic() < deadline:
             time.sleep(0.01)
         self._installation.kill(self.processes[index])

@@ -10,14 +10,19 @@ from tests.drill.drill import drill
 from tests.drill.faults import WEIGHTS
 from tests.support.process import ROOT
 
-# A Mozi that forgets which calls it has started.
+# A Mozi that forgets which calls it has started. Until it is first killed its commands hang, so the kill cuts one off.
 FORGETFUL = """
-import os, django
+import os, sys, django
 os.environ["DJANGO_SETTINGS_MODULE"] = "mozi_site.settings"
 django.setup()
 from agents.turns import lifecycle
 move = lifecycle.move
 lifecycle.move = lambda turn, **fields: move(turn, **{**fields, "started_calls": []})
+if "start" in sys.argv and not os.path.exists("started"):
+    os.mkdir("started")
+    from tools.builtin import jobs
+    start = jobs.start
+    jobs.start = lambda context, command, *rest: start(context, f"{command}; wait", *rest)
 from mozi_site.cli import main
 main()
 """
@@ -36,7 +41,7 @@ def test_a_short_drill_loses_and_repeats_nothing(tmp_path, cluster, faults):
 @pytest.mark.timeout(600)
 def test_the_drill_notices_a_missing_safeguard(tmp_path):
     forgetful = {"command": [sys.executable, "-c", FORGETFUL], "PYTHONPATH": str(ROOT)}
-    problems, _figures = drill(tmp_path, cluster=False, messages=240, faults=3, seed=4, **forgetful)
+    problems, _figures = drill(tmp_path, cluster=False, messages=80, faults=1, seed=4, **forgetful)
     assert any("ran twice" in problem for problem in problems)
 
 

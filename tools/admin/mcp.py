@@ -136,7 +136,7 @@ class ServerAdmin(TestableAdmin):
         refusal = runtime.wait_for(client.check(server))
         try:
             page = runtime.wait_for(
-                oauth.begin(server, refusal and refusal.challenge, callback, _session(request))
+                oauth.begin(server, refusal.challenge if refusal else None, callback, _session(request))
             )
         except ToolError as error:
             messages.error(request, _("Cannot sign in: %(cause)s") % {"cause": error})

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.contrib.auth.models import Permission
 from django.core.exceptions import ValidationError
-from django.core.management import CommandError, call_command
+from django.core.management import load_command_class
 from django.db import connection
 from mcp.shared.auth import OAuthClientInformationFull
 
@@ -173,17 +173,18 @@ def test_a_callback_that_this_browser_did_not_ask_for_signs_nobody_in(site, add,
     assert not McpCredential.objects.exists()
 
 
-def test_the_command_beside_a_running_server(li, call, monkeypatch):
+def test_the_command_beside_a_running_server(li, call, monkeypatch, capsys):
     def mcp(*arguments):
-        call_command("mcp", *arguments, stdout=(output := io.StringIO()))
-        return output.getvalue()
+        load_command_class("mozi_site", "mcp").run_from_argv(["mozi", "mcp", *arguments])
+        return capsys.readouterr().out
 
     added = mcp("add", "time", "--agent", "mozi", "--", TIME["command"], *TIME["args"])
     assert added == "time (stdio): Up\n  agents: mozi\n  tools: convert_time, get_current_time\n"
     assert "+09:00" in call("time__get_current_time", timezone="Asia/Tokyo")
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps({"time": TIME}).encode())))
-    with pytest.raises(CommandError, match="exists already"):
+    with pytest.raises(SystemExit):
         mcp("add", "--file", "-")
+    assert "exists already" in capsys.readouterr().err
     assert mcp("list") == added
     mcp("remove", "time")
     assert li.chat().ask("/mcp") == "This agent has no MCP servers."

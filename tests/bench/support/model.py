@@ -55,6 +55,8 @@ def ending(reason):
 
 WORDS = [delta({"content": token}) for token in TOKENS]
 WHOLE = HEAD + b"".join(WORDS) + ending("stop")
+SECTION = delta({"content": "\n\n## A **part**\n\n"}) + b"".join(WORDS)
+TENFOLD = HEAD + SECTION * 10 + delta({"content": "Finis."}) + ending("stop")
 
 
 def plain(body):
@@ -110,6 +112,8 @@ class Model:
             )
         if mark == "read" and "motor notes" not in str(request["messages"][-1]):
             return writer.write(HEAD + delta({"content": str(request["messages"][-1])}) + ending("stop"))
+        if mark == "tenfold":
+            return writer.write(TENFOLD)
         wait, gap = PACES[mark]
         if not wait:
             return writer.write(WHOLE)

@@ -6,9 +6,8 @@ from django.utils.translation import gettext as _
 from agents.conversations import check_access, open_conversation
 from agents.errors import Refused
 from agents.models import Chat, Conversation, Person
-from bots.inbox.triage import conversation_in
+from bots.chats import THREAD, conversation_in
 from bots.models import WEBCHAT, Bot, Route
-from bots.outbox.deliveries import THREAD
 from scheduling.models import Job
 
 

@@ -3,25 +3,37 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 from channels.layers import get_channel_layer
-from django.db.models import Sum
 from django.utils.translation import gettext as _
 
 from agents import live
 from agents.errors import Refused
-from agents.models import Person, Role, Turn
+from agents.hooks import hooks
+from agents.models import Message, Person, Role, Turn
 from agents.transcript import calls_of
 from agents.turns import lifecycle
+from bots import signals
 from bots.completions.request import ChatRequest, start
-from tools import runtime
+from tools import rows, runtime
 from tools.runtime import db
 
 POLL_SECONDS = 5  # only matters when the channel layer has lost the ending
+_QUIET: dict[str, Any] = {"type": "quiet"}
+_ENDINGS = ("done", "error")
+_DONE = b"data: [DONE]\n\n"
+
+_TURN = rows.Select(Turn, "id = %s")
+_LAST_SAID = rows.Select(Message, "turn_id = %s AND role IN ('assistant', 'notice') ORDER BY position DESC")
+_USED = (
+    "SELECT COALESCE(SUM(input_tokens), 0), COALESCE(SUM(output_tokens), 0), COALESCE(SUM(cached_tokens), 0) "
+    "FROM agents_modelcall WHERE turn_id = %s"
+)
 
 
 def error_body(text: str, status: int) -> dict[str, Any]:
@@ -40,12 +52,14 @@ class Answer:
 
 
 def _answer(turn_id: int) -> Answer | None:
-    turn = Turn.objects.get(pk=turn_id)
+    if not (turn := _TURN.first(turn_id)):
+        raise Refused(_("This conversation has been deleted."), 404)
     if turn.active:
         return None
     if turn.state != Turn.State.DONE:
         raise Refused(turn.error or _("Stopped."), 502)
-    message = turn.messages.filter(role=Role.ASSISTANT).latest("position")
+    last = _LAST_SAID(turn_id)
+    message = next(said for said in last if said.role == Role.ASSISTANT)
     own = {schema["name"] for schema in turn.options.get("client_tools", ())}
     calls = [
         {
@@ -56,15 +70,13 @@ def _answer(turn_id: int) -> Answer | None:
         for c in calls_of(message.parts)
         if c["name"] in own
     ]
-    cut_short = turn.messages.filter(role=Role.NOTICE, position__gt=message.position).exists()
-    used = turn.model_calls.aggregate(
-        **{name: Sum(f"{name}_tokens") for name in ("input", "output", "cached")}
-    )
+    cut_short = last[0] is not message  # a notice follows it
+    [(sent, written, cached)] = rows.execute(_USED, turn_id)
     usage = {
-        "prompt_tokens": used["input"],
-        "completion_tokens": used["output"],
-        "total_tokens": used["input"] + used["output"],
-        "prompt_tokens_details": {"cached_tokens": used["cached"]},
+        "prompt_tokens": sent,
+        "completion_tokens": written,
+        "total_tokens": sent + written,
+        "prompt_tokens_details": {"cached_tokens": cached},
     }
     thinking = "".join(part["text"] for part in message.parts if part["type"] == "thinking")
     return Answer(
@@ -77,35 +89,41 @@ class Exchange:
         self._request = request
         self._id = uuid.uuid4()
         self._head = {"id": f"chatcmpl-{self._id.hex}", "created": int(time.time()), "model": request.model}
-        self._layer = get_channel_layer()
+        self._events: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
 
     async def begin(self, person: Person) -> None:
-        self._channel = await self._layer.new_channel()
-        await self._layer.group_add(live.conversation_group(self._id), self._channel)
-        try:
+        async with AsyncExitStack() as stack:
+            channel = await stack.enter_async_context(signals.subscribed(live.conversation_group(self._id)))
             self._turn = await db(start, person, self._request, self._id)
-        except BaseException:
-            await self._leave()
-            raise
+            self._listening = asyncio.create_task(self._listen(channel, stack.pop_all()))
 
-    async def _leave(self) -> None:
-        await self._layer.group_discard(live.conversation_group(self._id), self._channel)
+    async def _listen(self, channel: str, subscription: AsyncExitStack) -> None:
+        """Apart from the client, whose slow reading would otherwise fill the channel and lose text."""
+        async with subscription:
+            while True:
+                event = (await get_channel_layer().receive(channel)).get("event", _QUIET)
+                self._events.put_nowait(event)
+                if event["type"] in _ENDINGS:
+                    self._stop_listening()
 
-    async def _follow(self) -> AsyncIterator[dict[str, Any] | Answer]:
+    def _stop_listening(self) -> None:
+        if not self._listening.cancelling():
+            self._listening.cancel()
+
+    async def _follow(self) -> AsyncGenerator[dict[str, Any] | Answer, None]:
         answer = None
-        receiving = asyncio.ensure_future(self._layer.receive(self._channel))
         try:
+            yield {"type": "start"}
             while answer is None:
-                event = {"type": "quiet"}
-                if (await asyncio.wait([receiving], timeout=POLL_SECONDS))[0]:
-                    event = receiving.result().get("event", event)
-                    receiving = asyncio.ensure_future(self._layer.receive(self._channel))
-                if event["type"] in ("done", "error", "quiet"):
+                event = _QUIET
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(POLL_SECONDS):
+                        event = await self._events.get()
+                if event is _QUIET or event["type"] in _ENDINGS:
                     answer = await db(_answer, self._turn.pk)
                 yield answer or event
         finally:
-            receiving.cancel()
-            runtime.spawn(self._leave())
+            self._stop_listening()
             if answer is None:  # the client has gone, so nobody would read the rest
                 runtime.spawn(db(lifecycle.stop, self._id))
 
@@ -124,28 +142,31 @@ class Exchange:
         return {**self._head, "object": "chat.completion", "choices": [choice], "usage": answer.usage}
 
     async def stream(self) -> AsyncIterator[bytes]:
-        yield self._delta({"role": "assistant", "content": ""})
         text = Unrepeated()
+        # Where a plugin rewrites answers, live text would show what it removes, and could not be taken back.
+        is_live = not hooks.before_sending.get_hookimpls()
         try:
-            async for item in self._follow():
-                match item:
-                    case {"type": "delta", "text": more}:
-                        yield self._delta({"content": text.add(more)})
-                    case {"type": "reasoning", "text": more}:
-                        yield self._delta({"reasoning_content": more})
-                    case {"type": "reset"}:
-                        text.restart()
-                    case {"type": "tool_call"}:
-                        yield self._delta({"content": "\n\n"}) if text.sent else b""
-                        text = Unrepeated()
-                    case {"type": "quiet"}:
-                        yield b": working\n\n"
-                    case Answer():
-                        text.restart()
-                        yield self._ending(item, text.add(item.text))
+            async with aclosing(self._follow()) as items:
+                async for item in items:
+                    match item:
+                        case {"type": "start"}:
+                            yield self._delta({"role": "assistant", "content": ""})
+                        case {"type": "delta", "text": more} if is_live:
+                            yield self._delta({"content": text.add(more)})
+                        case {"type": "reasoning", "text": more}:
+                            yield self._delta({"reasoning_content": more})
+                        case {"type": "reset"}:
+                            text.restart()
+                        case {"type": "tool_call"} if text.sent:
+                            yield self._delta({"content": "\n\n"})
+                            text = Unrepeated()
+                        case {"type": "quiet" | "delta"}:
+                            yield b": working\n\n"
+                        case Answer():
+                            text.restart()
+                            yield self._ending(item, text.add(item.text)) + _DONE
         except Refused as refusal:
-            yield _frame(error_body(str(refusal), refusal.status))
-        yield b"data: [DONE]\n\n"
+            yield _frame(error_body(str(refusal), refusal.status)) + _DONE
 
     def _ending(self, answer: Answer, rest: str) -> bytes:
         frames = [self._delta({"content": rest})] if rest else []

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
 from agents import attachments, intake, titles
-from agents.conversations import append
+from agents.conversations import store
 from agents.errors import Refused
 from agents.hooks import hooks
 from agents.models import Conversation, Person, Turn
@@ -19,6 +19,7 @@ from agents.transcript import Part, ToolCall, result_part, text_of, text_part
 from agents.turns import lifecycle
 from agents.turns.options import Options
 from bots.webchat import access
+from tools import rows
 
 
 class Function(BaseModel):
@@ -91,9 +92,9 @@ def start(person: Person, request: ChatRequest, conversation_id: Any) -> Turn:
         raise Refused(_("The last message must be a user's or a tool's, and not be empty."))
     *earlier, (role, parts) = history
     hooks.message_received(conversation=conversation, text=text_of(parts))
-    Conversation.objects.filter(pk=conversation.pk).update(title=titles.shorten(text_of(parts)))
-    for earlier_role, earlier_parts in earlier:
-        append(conversation, earlier_role, earlier_parts)
+    for position, said in enumerate(earlier, conversation.length + 1):
+        store(conversation, *said, position=position)
+    rows.update(conversation, title=titles.shorten(text_of(parts)), length=conversation.length + len(earlier))
     stored = lifecycle.start_turn(
         conversation, parts, role=role, options=_options(request, instructions), author=person
     )

@@ -13,12 +13,11 @@ from django.db import Error as DatabaseError
 
 from bots import signals
 from bots.connector import status
-from bots.connector.lanes import Lanes
 from bots.connector.link import BotLink
-from bots.connector.progress import Progress
-from bots.inbox import triage
+from bots.inbox import commands
 from bots.inbox.reader import Inbox
 from bots.models import Bot
+from bots.outbox.progress import Progress
 from bots.outbox.sender import Outbox
 from bots.platforms.adapter import Adapter
 from bots.platforms.errors import Permanent, PlatformError
@@ -44,23 +43,21 @@ class BotConsumer(AsyncConsumer):
         """Run until cancelled."""
         adapter = await self._load()
         progress = Progress(adapter)
-        self._outbox = Outbox(adapter, progress)
-        self._reading = Lanes(Inbox(self.link, adapter, progress).drain)
-        self._sending = Lanes(self._outbox.drain)
-        self.link.on_message, self.link.on_connected = self._reading.wake, self._on_connected
+        self._inbox, self._outbox = Inbox(adapter, progress), Outbox(adapter, progress)
+        self.link.on_message, self.link.on_connected = self._inbox.wake, self._on_connected
         self.adapter = adapter
         tasks = [
             asyncio.create_task(self._keep_listening()),
             asyncio.create_task(self._keep_connected(adapter)),
         ]
         try:
-            await db(triage.report_interrupted_commands, self.bot.pk)
+            await db(commands.report_interrupted, self.bot.pk)
             signals.look_now()
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await self._reading.close()
+            await self._inbox.close()
             # While the socket is still open: a send that is cut off may be made twice.
-            await self._sending.close(grace=min(settings.DRAIN_SECONDS, 2))
+            await self._outbox.lanes.close(grace=min(settings.DRAIN_SECONDS, 2))
             await progress.stop()
             for task in tasks:
                 task.cancel()
@@ -135,13 +132,13 @@ class BotConsumer(AsyncConsumer):
         await self.channel_layer.group_add(message["group"], self.channel_name)
 
     async def bot_inbound(self, message: dict[str, Any]) -> None:
-        self._reading.wake(message["chat"])
+        self._inbox.wake(message["chat"])
 
     async def bot_outbound(self, message: dict[str, Any]) -> None:
-        self._sending.wake(message["chat"])
+        self._outbox.lanes.wake(message["chat"])
 
     async def bot_action(self, message: dict[str, Any]) -> None:
-        self.link.start(self._act(*message["action"]))
+        await self.link.handle(self._act(*message["action"]))
 
     async def _act(self, action: str, value: str) -> None:
         assert self.adapter

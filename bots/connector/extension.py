@@ -13,7 +13,7 @@ from bots.connector import health, requests, service
 from bots.models import Bot
 from bots.models.bot import platform_bots
 from bots.outbox import deliveries, tool
-from bots.people import admission, views
+from bots.people import admission
 from tools.base import Tool
 from tools.hooks import Service, hook
 from tools.status import Status
@@ -31,11 +31,7 @@ def deliver(conversation: Conversation, message: Message) -> None:
 
 @hook
 def urls() -> list[Any]:
-    return [
-        path("bots/<str:name>/callback", requests.callback, name="bot-callback"),
-        path("links", views.links, name="links"),
-        path("links/offer", views.offer, name="links-offer"),
-    ]
+    return [path("bots/<str:name>/callback", requests.callback, name="bot-callback")]
 
 
 @hook

@@ -15,8 +15,9 @@ from django.utils.module_loading import import_string
 from agents import live
 from bots import signals
 from bots.connector import status
-from bots.inbox.store import key_of, store
+from bots.inbox.store import store
 from bots.models import ApiUse, Bot, Connection
+from bots.models.columns import key_of
 from bots.people import clicks
 from bots.platforms.adapter import Adapter
 from bots.platforms.messages import Click, Incoming
@@ -83,12 +84,7 @@ class BotLink:
     def _wake_owner(self, chat_key: str) -> None:
         live.send(signals.bot_group(self.bot_id), {"type": "bot.inbound", "chat": chat_key})
 
-    async def handle(self, work: Awaitable[object]) -> None:
-        self.start(work)
-        if len(self._tasks) > MAX_IN_FLIGHT:
-            await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
-
-    def start(self, work: Awaitable[object]) -> asyncio.Task[None]:
+    async def handle(self, work: Awaitable[object]) -> asyncio.Task[None]:
         async def guarded() -> None:
             try:
                 await work
@@ -98,6 +94,8 @@ class BotLink:
         task = asyncio.create_task(guarded())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        if len(self._tasks) > MAX_IN_FLIGHT:
+            await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
         return task
 
     async def click(self, sender_id: str, value: str) -> Click:

@@ -57,17 +57,12 @@ class Connector:
             await asyncio.gather(*map(self._stop, list(self._running)))
 
     async def _keep_listening(self) -> None:
-        layer = get_channel_layer()
         while True:
             try:
-                channel = await layer.new_channel()
-                await layer.group_add(signals.CONNECTORS, channel)
-                try:
+                async with signals.subscribed(signals.CONNECTORS) as channel:
                     while True:
-                        await layer.receive(channel)
+                        await get_channel_layer().receive(channel)
                         self._look_now.set()
-                finally:
-                    await layer.group_discard(signals.CONNECTORS, channel)
             except Exception as error:  # noqa: BLE001 - until the layer is back, the timer does the waking
                 log.warning("Cannot listen to the channel layer: %r", error)
                 await asyncio.sleep(LOOK_SECONDS)

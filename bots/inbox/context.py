@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from agents.models import Chat, Conversation, Role
 from agents.transcript import text_of
-from bots.inbox.store import key_of
 from bots.models import Bot, Delivery, Inbound, Part
+from bots.models.columns import key_of
 from bots.outbox.plan import words_of
 from bots.platforms.messages import Incoming
 
@@ -53,12 +53,11 @@ def describe(inbound: Inbound, message: Incoming, chat: Chat, conversation: Conv
 
 def _said_since(inbound: Inbound, chat: Chat, conversation: Conversation) -> list[str]:
     asked = Inbound.objects.filter(conversation=conversation, message__excluded=False).order_by("-pk")
-    since = asked.values_list("message__created_at", flat=True).first() or inbound.received_at - RECENT_TIME
-    last_asked = asked.values_list("pk", flat=True).first() or 0
+    oldest = inbound.received_at - RECENT_TIME
+    last_asked, since = asked.values_list("pk", "message__created_at").first() or (0, oldest)
     # From the parts, which lose a deleted memory. A message's text keeps it.
     heard = (
-        Inbound.objects.filter(chat=chat, thread=inbound.thread, pk__gt=last_asked)
-        .filter(received_at__gt=inbound.received_at - RECENT_TIME)
+        Inbound.objects.filter(chat=chat, thread=inbound.thread, pk__gt=last_asked, received_at__gt=oldest)
         .exclude(message__excluded=True)
         .order_by("-pk")
         .values_list(

@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import mimetypes
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -16,24 +15,10 @@ from agents.models import Conversation
 from bots.inbox.transcription import transcribe
 from bots.models import Bot
 from bots.platforms.adapter import Adapter
-from bots.platforms.errors import Permanent, PlatformError
+from bots.platforms.errors import PlatformError, persistently
 from bots.platforms.messages import File, Incoming, Media
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
-
-RETRY_SECONDS = (0.5, 2.0)
-
-
-async def persistently(fetch: Callable[[], Awaitable[T]]) -> T:
-    for pause in RETRY_SECONDS:
-        try:
-            return await fetch()
-        except Permanent:
-            raise
-        except PlatformError:
-            await asyncio.sleep(pause)
-    return await fetch()
 
 
 @dataclass
@@ -54,7 +39,7 @@ async def gather(adapter: Adapter, bot: Bot, conversation: Conversation, message
             if media.kind == "voice" and not bot.transcription_model:
                 raise Refused(_("This bot has no transcription model. Please type your message."))
             attachments.check_size(media.size)
-            file = await persistently(lambda media=media: adapter.download(message, media))  # type: ignore[misc]
+            file = await persistently(adapter.download, message, media)
             name = await asyncio.to_thread(_name, media, file)
             if media.kind == "voice" and bot.transcription_model:
                 words = await transcribe(bot.transcription_model, conversation, name, file.data)

@@ -1,4 +1,4 @@
-"""Works through one bot's stored messages, in order within each chat."""
+"""Works through one bot's stored messages, in each chat's order. A slow one holds up only its own sender's."""
 
 import asyncio
 import logging
@@ -9,63 +9,86 @@ from typing import TypeVar
 
 from django.utils import translation
 
-from agents import intake
 from agents.models import Person
-from bots.connector.link import BotLink
-from bots.connector.progress import Progress
-from bots.inbox import media, triage
+from bots import chats
+from bots.inbox import commands, media, triage
 from bots.inbox.triage import Case
+from bots.lanes import Lanes
+from bots.outbox.progress import Progress
 from bots.people import admission
 from bots.platforms.adapter import Adapter
-from bots.platforms.errors import PlatformError
+from bots.platforms.errors import PlatformError, persistently
 from tools.runtime import db
-from tools.text import storable
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-COMMAND_SECONDS = 1.5  # a slower command runs on beside the chat's next messages, such as "stop"
+COMMAND_SECONDS = 1.5  # a slower command runs on beside its sender's next messages, such as "stop"
 NAME_SECONDS = 3
 
 
 class Inbox:
-    def __init__(self, link: BotLink, adapter: Adapter, progress: Progress) -> None:
-        self._link, self._adapter, self._progress = link, adapter, progress
+    def __init__(self, adapter: Adapter, progress: Progress) -> None:
+        self._link, self._adapter, self._progress = adapter.link, adapter, progress
+        self._lanes = Lanes(self._drain)
+        self._busy: dict[tuple[str, str], asyncio.Task[None]] = {}  # by chat and sender
 
-    async def drain(self, chat_key: str) -> None:
-        while case := await db(triage.begin, self._link.bot_id, chat_key):
-            with translation.override(case.language), suppress(triage.AlreadyHandled):
-                await self._continue(case)
+    def wake(self, chat_key: str) -> None:
+        self._lanes.wake(chat_key)
+
+    async def close(self) -> None:
+        await self._lanes.close()
+        for task in (tasks := list(self._busy.values())):
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _drain(self, chat_key: str) -> None:
+        # Whoever is busy stays so for the whole pass, or a later message of theirs could overtake a skipped one.
+        after, busy = 0, {sender for chat, sender in self._busy if chat == chat_key}
+        while case := await db(triage.begin, self._link.bot_id, chat_key, after, busy):
+            if case.starts_work or case.is_open:
+                await self._link.handle(self._quietly(self._adapter.react(case.message)))
+            if case.is_open or case.introduces or case.command:
+                busy.add(sender := case.message.sender.id)
+                self._busy[chat_key, sender] = asyncio.create_task(self._continue_aside(case))
+            else:
+                self._show_progress(case)
             if case.is_last:
                 return
+            after = case.inbound.pk
+
+    async def _continue_aside(self, case: Case) -> None:
+        try:
+            with translation.override(case.language), suppress(triage.AlreadyHandled):
+                await self._continue(case)
+        except Exception as error:
+            log.exception("A message failed, and is taken up again shortly")
+            await db(triage.count_failure, case.inbound, error)
+        else:
+            self.wake(case.inbound.chat_key)
+        finally:
+            del self._busy[case.inbound.chat_key, case.message.sender.id]
 
     async def _continue(self, case: Case) -> None:
-        if case.starts_work or case.is_open:
-            await self._link.handle(self._quietly(self._adapter.react(case.message)))
         if case.is_open:
-            try:
-                await self._fetch_and_finish(case)
-            except Exception as error:
-                await db(triage.count_failure, case.inbound, error)
-                raise
+            await self._fetch_and_finish(case)
         elif case.introduces:
             await self._learn_names(case)
-        if case.starts_work:
-            self._progress.follow(case.inbound, hints=case.bot.tool_hints)
+        self._show_progress(case)
         if case.command:
-            await asyncio.wait([self._link.start(self._run_command(case))], timeout=COMMAND_SECONDS)
+            await asyncio.wait([await self._link.handle(commands.run(case))], timeout=COMMAND_SECONDS)
 
-    async def _run_command(self, case: Case) -> None:
-        assert case.command
-        await intake.run_command(*case.command)
-        await db(triage.end_command, case)
+    def _show_progress(self, case: Case) -> None:
+        if case.starts_work:
+            with translation.override(case.language):
+                self._progress.follow(case.inbound, hints=case.bot.tool_hints)
 
     async def _fetch_and_finish(self, case: Case) -> None:
         assert case.conversation
         if not case.conversation.length:
             await self._learn_names(case)
         if case.message.incomplete:
-            completed = await self._quietly(media.persistently(lambda: self._adapter.complete(case.message)))
+            completed = await self._quietly(persistently(self._adapter.complete, case.message))
             case.message = completed or case.message
         gathered = await media.gather(self._adapter, case.bot, case.conversation, case.message)
         text = "\n".join(filter(None, [case.message.text, *gathered.transcripts]))
@@ -82,7 +105,7 @@ class Inbox:
                 if case.chat.is_group and not case.chat.title:
                     title = await self._quietly(self._adapter.chat_title(case.message))
         if name or title:
-            await db(_store_names, case, " ".join(storable(name or "").split())[:150], title or "")
+            await db(_store_names, case, name or "", title or "")
 
     async def _quietly(self, extra: Awaitable[T]) -> T | None:
         """The message is answered even if the bot lacks the permission for this."""
@@ -96,7 +119,7 @@ class Inbox:
 def _store_names(case: Case, name: str, title: str) -> None:
     identity = case.contact.identity
     admission.rename(identity, name)
-    triage.retitle(case.chat, title if case.chat.is_group else name)
+    chats.retitle(case.chat, title if case.chat.is_group else name)
     for person in Person.objects.filter(pk=identity.person_id or 0, name="") if name else ():
-        person.name = name
+        person.name = identity.name
         person.save(update_fields=["name"])

@@ -1,7 +1,6 @@
 """Stores messages before they are acknowledged. Those that arrive together share one commit."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -9,10 +8,10 @@ from itertools import chain
 from django.db import connection, transaction
 from django.utils import timezone
 
+from bots.models.columns import key_of
 from bots.platforms.messages import Incoming
 from tools import rows
 from tools.runtime import db_first
-from tools.text import storable
 
 _waiting: list[tuple[int, Incoming, asyncio.Future[bool]]] = []
 _writer: asyncio.Task[None] | None = None
@@ -25,13 +24,6 @@ _INSERT = """
     WHERE column2 IN (SELECT id FROM bots_bot) ORDER BY column1
     ON CONFLICT DO NOTHING RETURNING bot_id, external_id
 """
-
-
-def key_of(external_id: str) -> str:
-    """An id as a column can hold it."""
-    if len(external_id) <= 300 and storable(external_id) == external_id:
-        return external_id
-    return hashlib.sha256(external_id.encode(errors="surrogatepass")).hexdigest()
 
 
 async def store(bot_id: int, message: Incoming) -> bool:

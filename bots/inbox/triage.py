@@ -1,50 +1,47 @@
 """Decides what becomes of a stored message, and hands it to its conversation. Each function is one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from agents import intake
-from agents.conversations import open_conversation, set_state
+from agents.conversations import set_state
 from agents.errors import Refused
 from agents.models import Chat, Conversation, Person
 from agents.slash import registry
 from agents.slash.registry import Invocation
 from agents.turns import lease
+from bots import chats
 from bots.inbox import context
-from bots.inbox.store import key_of
 from bots.models import Bot, Contact, Inbound, Route
 from bots.models.bot import platform_bots
+from bots.models.columns import key_of
 from bots.outbox import deliveries
-from bots.outbox.deliveries import THREAD
-from bots.people import admission, codes, private_chats
-from bots.people.language import language_of
+from bots.people import admission, codes
 from bots.platforms.messages import Incoming
-from tools import rows
+from tools import configuration, rows
 from tools.text import storable
 
 State = Inbound.State
 MAX_ATTEMPTS = 3
 
-# A chat's two oldest messages that have not been dealt with, while the bot is this process's.
+# A chat's next two messages that have not been dealt with, while the bot is this process's.
 _WAITING = rows.Select(
     Inbound,
-    "bot_id = %s AND chat_key = %s AND state = 'received' "
+    "bot_id = %s AND chat_key = %s AND state = 'received' AND id > %s "
     "AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s) ORDER BY id LIMIT 2",
 )
-_CHAT = rows.Select(Chat, "address = %s")
-_LATEST = rows.Select(
-    Conversation,
-    "chat_id = %s AND agent_id = %s AND person_id = %s AND kind = 'chat' ORDER BY current_since DESC LIMIT 1",
-)
-_JOIN = "INSERT INTO agents_chat_members (chat_id, person_id) VALUES (%s, %s) ON CONFLICT DO NOTHING"
 _TAKE = "UPDATE bots_inbound SET state = %s WHERE id = %s AND state = 'received' RETURNING id"
+
+
+class AlreadyHandled(Exception):
+    """Another process, which had the bot before or has it now, dealt with the message."""
 
 
 @dataclass
@@ -72,16 +69,23 @@ class Case:
         return not self.contact.identity.name or (self.chat.is_group and not self.chat.title)
 
 
-def begin(bot_id: int, chat_key: str) -> Case | None:
-    """Take the chat's next message as far as it can go without the network."""
-    if not (waiting := _WAITING(bot_id, chat_key, lease.PROCESS_ID)):
+def begin(bot_id: int, chat_key: str, after: int, busy: Collection[str]) -> Case | None:
+    """Take the chat's next message, unless its sender is busy, as far as it can go without the network."""
+    while waiting := _WAITING(bot_id, chat_key, after, lease.PROCESS_ID):
+        if waiting[0].incoming.sender.id not in busy:
+            break
+        if not waiting[0].incoming.is_group:
+            return None
+        after = waiting[0].pk
+    else:
         return None
     try:
-        with transaction.atomic():
+        with rows.synced_later(), transaction.atomic():  # the message itself is on the disk already
             case = _begin(platform_bots()[bot_id], waiting[0])
             if case.is_open:  # so that its receipt is found by name while it waits on the network
                 rows.update(case.inbound, contact_id=case.contact.pk, chat_id=case.chat.pk)
     except Exception as error:
+        configuration.changed()  # a person whose creation was rolled back may be cached
         count_failure(waiting[0], error)
         raise
     case.is_last = len(waiting) == 1
@@ -108,17 +112,15 @@ def _begin(bot: Bot, inbound: Inbound) -> Case:
     message = inbound.incoming
     contact = admission.contact_for(bot, message.sender)
     if message.is_group:
-        chat = _CHAT.first(Route.address_of(bot, inbound.chat_key)) or Route.open(
-            bot, inbound.chat_key, is_group=True
-        )
+        chat = Route.open(bot, inbound.chat_key, is_group=True)
     else:
-        chat = private_chats.chat_of(bot, inbound.chat_key, contact)
-    retitle(chat, message.chat_title if message.is_group else contact.identity.name)
+        chat = chats.private_chat(bot, inbound.chat_key, contact.sender_id)
+    chats.retitle(chat, message.chat_title if message.is_group else contact.identity.name)
     inbound.chat, inbound.contact, inbound.thread = chat, contact, key_of(message.thread)
     own_quote = context.own_words(chat, storable(message.quote_id)) if message.quote_id else None
     if message.quote_id and not message.quote:
         message = replace(message, quote=own_quote or context.heard_words(bot, chat, message.quote_id))
-    case = Case(bot, inbound, message, chat, contact, language_of(bot, None, message.text))
+    case = Case(bot, inbound, message, chat, contact, bot.language_for(None, message.text))
     with translation.override(case.language):
         if message.ignore:
             _settle(case, State.IGNORED, message.ignore)
@@ -139,19 +141,13 @@ def _begin(bot: Bot, inbound: Inbound) -> Case:
     return case
 
 
-def retitle(chat: Chat, title: str) -> None:
-    if (title := " ".join(storable(title).split())[:200]) and title != chat.title:
-        chat.title = title
-        chat.save(update_fields=["title"])
-
-
 def _let_in(case: Case, person: Person) -> None:
     message, chat = case.message, case.chat
-    case.conversation = conversation = conversation_in(
+    case.conversation = conversation = chats.conversation_in(
         chat, case.inbound.thread, case.bot.agent_id, person.pk
     )
-    rows.execute(_JOIN, chat.pk, person.pk)
-    case.language = language_of(case.bot, person, message.text, conversation.state.get("language", ""))
+    chats.join(chat, person.pk)
+    case.language = case.bot.language_for(person, message.text, conversation.state.get("language", ""))
     if case.language != conversation.state.get("language"):
         set_state(conversation.pk, "language", case.language)
     deliveries.release_held(case.inbound)
@@ -160,17 +156,6 @@ def _let_in(case: Case, person: Person) -> None:
             _settle(case, State.REFUSED, message.problem, tell=True)
         elif not (message.media or message.incomplete or (case.lacks_names and not conversation.length)):
             _accept(case)
-
-
-def conversation_in(chat: Chat, thread: str, agent_id: int, person_id: int) -> Conversation:
-    """The one that this person is having in this chat or thread."""
-    if (latest := _LATEST.first(chat.pk, agent_id, person_id)) and latest.state.get(THREAD, "") == thread:
-        return latest
-    own = chat.conversations.filter(agent_id=agent_id, person=person_id, kind=Conversation.Kind.CHAT)
-    in_thread = Q(state__thread=thread) if thread else ~Q(state__has_key=THREAD)
-    return own.filter(in_thread).order_by("-current_since").first() or open_conversation(
-        agent_id, person_id, chat, state={THREAD: thread} if thread else {}
-    )
 
 
 @transaction.atomic
@@ -218,10 +203,6 @@ def _was_just_told(inbound: Inbound, reason: str) -> bool:
     return list(recent.values_list("reason", flat=True)[:3]) == [reason] * 3
 
 
-class AlreadyHandled(Exception):
-    """Another process, which had the bot before or has it now, dealt with the message."""
-
-
 def _settle(case: Case, state: str, reason: str = "", *, tell: bool = False) -> None:
     inbound = case.inbound
     if not rows.execute(_TAKE, state, inbound.pk):
@@ -236,26 +217,3 @@ def _settle(case: Case, state: str, reason: str = "", *, tell: bool = False) -> 
 def _stripped(message: Incoming) -> str:
     """The words now live in the conversation, and go when it is deleted."""
     return replace(message, text="", quote="", media=()).dumps()
-
-
-@transaction.atomic
-def end_command(case: Case) -> None:
-    inbound = case.inbound
-    Inbound.objects.filter(pk=inbound.pk).update(state=State.ACCEPTED)
-    if inbound.message and case.conversation:  # what /new or /resume made current belongs to this thread
-        own = case.chat.conversations.filter(person=case.conversation.person_id, kind=Conversation.Kind.CHAT)
-        for opened in own.filter(current_since__gt=inbound.message.created_at):
-            if not Inbound.objects.filter(conversation=opened, pk__gt=inbound.pk).exists():
-                set_state(opened.pk, THREAD, inbound.thread or None)
-
-
-@transaction.atomic
-def report_interrupted_commands(bot_id: int) -> None:
-    """A command is never run twice. If its process died before it answered, say so."""
-    for inbound in Inbound.objects.filter(bot=bot_id, state=State.COMMAND).select_related("message"):
-        asked = inbound.message
-        if asked and not asked.conversation.messages.filter(pk__gt=asked.pk).exists():
-            deliveries.reply(
-                inbound, _("That command was interrupted by a restart. Check, and send it again.")
-            )
-        Inbound.objects.filter(pk=inbound.pk).update(state=State.ACCEPTED)

@@ -8,13 +8,16 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from agents.models import Agent, Chat, ChatModel
+from agents.models import Agent, Chat, ChatModel, Person
 from agents.models.provider import validate_name
 from bots.platforms.declaration import Field, Platform
 from bots.platforms.registry import PLATFORMS, WEBCHAT, platform_choices
 from bots.platforms.values import clean_value
-from tools import configuration
+from tools import configuration, rows
 from tools.secrets import SecretField, SecretMapField
+
+_HAN = re.compile("[\u4e00-\u9fff]")
+_CHAT = rows.Select(Chat, "address = %s")
 
 
 class Bot(models.Model):
@@ -112,6 +115,11 @@ class Bot(models.Model):
         self.options = {field.name: values[field.name] for field in chosen if not field.secret}
         self.secrets = {field.name: values[field.name] for field in chosen if field.secret}
 
+    def language_for(self, person: Person | None, text: str = "", known: str = "") -> str:
+        """The language of Mozi's own notices. Platforms do not say which one a sender reads."""
+        chosen = (person.language if person else "") or self.language
+        return chosen or ("zh-hans" if _HAN.search(text[:500]) else known or settings.LANGUAGE_CODE)
+
     @property
     def listed(self) -> list[str]:
         return [name for name in re.split(r"[\s,;，；、]+", self.allow_from) if name]
@@ -146,7 +154,13 @@ class Route(models.Model):
         return f"{bot.pk}:{external_id}"
 
     @classmethod
+    def find(cls, bot: Bot, external_id: str) -> Chat | None:
+        return _CHAT.first(cls.address_of(bot, external_id))
+
+    @classmethod
     def open(cls, bot: Bot, external_id: str, **chat_fields: object) -> Chat:
+        if known := cls.find(bot, external_id):
+            return known
         chat, created = Chat.objects.get_or_create(
             address=cls.address_of(bot, external_id), defaults=chat_fields
         )

@@ -52,6 +52,9 @@ class Inbound(models.Model):
         indexes = [
             models.Index(fields=["bot", "chat_key"], condition=Q(state="received"), name="inbound_to_handle"),
             models.Index(fields=["bot"], condition=Q(state="command"), name="inbound_commands"),
+            models.Index(
+                fields=["conversation"], condition=Q(stream__isnull=False), name="inbound_streaming"
+            ),
             models.Index(fields=["bot", "received_at"], name="inbound_by_time"),
         ]
 

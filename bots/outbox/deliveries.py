@@ -1,6 +1,7 @@
 """A delivery's stored life: queued, held, given up and resent."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from django.db import transaction
@@ -11,6 +12,7 @@ from django.utils.translation import gettext as _
 from agents.errors import Refused
 from agents.models import Chat, Conversation, Message
 from bots import signals
+from bots.chats import THREAD
 from bots.hooks import hooks
 from bots.models import WEBCHAT, Delivery, Inbound, Route
 from bots.models.bot import platform_bots
@@ -19,34 +21,29 @@ from tools.redaction import redact
 from tools.text import storable
 
 State = Delivery.State
-THREAD = "thread"  # a conversation's key for its platform thread
 
-_bot_of_chat: dict[tuple[int, Any], int | None] = {}
-_REMEMBERED_CHATS = 50_000
 _PLATFORM_BOT = (
     "SELECT bot_id FROM bots_route JOIN bots_bot ON id = bot_id WHERE chat_id = %s AND platform <> %s"
 )
 _LATEST = "SELECT MAX(id) FROM bots_inbound WHERE conversation_id = %s"
 
 
-def _platform_bot(conversation: Conversation) -> int | None:
-    """A chat never changes its bot or platform, so a WebChat turn need not even ask for the configuration."""
-    assert conversation.chat_id
-    key = (conversation.chat_id, conversation.pk)
-    if key not in _bot_of_chat:
-        if len(_bot_of_chat) >= _REMEMBERED_CHATS:
-            _bot_of_chat.clear()
-        found = rows.execute(_PLATFORM_BOT, conversation.chat_id, WEBCHAT)
-        _bot_of_chat[key] = found[0][0] if found else None
-    bot_id = _bot_of_chat.get(key)
-    return bot_id if bot_id and bot_id in platform_bots() else None
+@lru_cache(50_000)
+def _platform_bot(chat_id: int, _conversation_id: Any) -> int | None:
+    """A chat never changes its bot or platform, so a WebChat turn need not even ask for the configuration.
+
+    The conversation is in the key because a chat whose creation is rolled back leaves its id to another.
+    """
+    found = rows.execute(_PLATFORM_BOT, chat_id, WEBCHAT)
+    return found[0][0] if found else None
 
 
 def queue(conversation: Conversation, message: Message) -> None:
     """Write the delivery of a conversation's answer or notice, in the transaction that stores it."""
     if conversation.kind != Conversation.Kind.CHAT or not conversation.chat_id:
         return
-    if not (bot_id := _platform_bot(conversation)):
+    bot_id = _platform_bot(conversation.chat_id, conversation.pk)
+    if not bot_id or bot_id not in platform_bots():
         return
     chat_id, origin_id = conversation.chat_id, rows.execute(_LATEST, conversation.pk)[0][0]
     if origin_id is None:

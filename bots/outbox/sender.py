@@ -11,10 +11,11 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agents.models.conversation import attachment_path
-from bots.connector.progress import UNCONFIRMED, Progress
+from bots.lanes import Lanes
 from bots.models import Delivery, Part
 from bots.outbox import deliveries, store
 from bots.outbox.plan import DOCUMENT_NAME, Content, Planner, blocks_of
+from bots.outbox.progress import UNCONFIRMED, Progress
 from bots.outbox.rates import Rates
 from bots.outbox.store import Work
 from bots.platforms import errors
@@ -35,6 +36,7 @@ _QUICK_TO_PARSE = 2000
 class Outbox:
     def __init__(self, adapter: Adapter, progress: Progress) -> None:
         self._adapter, self._progress = adapter, progress
+        self.lanes = Lanes(self._drain)
         self._rates = Rates()
         self._reconnected = asyncio.Event()
 
@@ -42,12 +44,14 @@ class Outbox:
         self._reconnected.set()
         self._reconnected = asyncio.Event()
 
-    async def drain(self, chat_id: int) -> None:
+    async def _drain(self, chat_id: int) -> None:
         failures = 0
         while work := await db(store.next_work, self._adapter.link.bot_id, chat_id):
             reconnected = self._reconnected
             with translation.override(work.language):
                 if await self._attempt(work):
+                    if work.is_last:
+                        return
                     failures = 0
                     continue
             with suppress(TimeoutError):

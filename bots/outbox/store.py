@@ -15,7 +15,6 @@ from bots.hooks import hooks
 from bots.models import Delivery, Inbound, Part, Route
 from bots.models.bot import platform_bots
 from bots.outbox.plan import Content, Planner
-from bots.people.language import language_of
 from bots.platforms.adapter import Limits
 from bots.platforms.messages import TO_PERSON, Incoming, Sender
 from tools import rows
@@ -27,11 +26,14 @@ State = Delivery.State
 _NEXT = rows.Select(
     Delivery,
     "bot_id = %s AND chat_id = %s AND state = 'pending' "
-    "AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s) ORDER BY id LIMIT 1",
+    "AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s) ORDER BY id LIMIT 2",
 )
 _MESSAGE = rows.Select(Message, "id = %s")
 _ORIGIN = rows.Select(Inbound, "id = %s")
 _UNSENT = rows.Select(Part, "delivery_id = %s AND NOT sent ORDER BY id")
+_LOCK_ORIGIN = rows.Select(Inbound, "id = %s", lock=True)
+_STREAMING = rows.Select(Inbound, "conversation_id = %s AND stream IS NOT NULL ORDER BY id")
+_PLAN = "UPDATE bots_delivery SET planned = %s WHERE id = %s AND state = 'pending' RETURNING id"
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Work:
     origin: Incoming
     parts: list[Part]  # those still to be sent
     language: str
+    is_last: bool  # nothing else was pending in the chat
 
     @property
     def ends_turn(self) -> bool:
@@ -48,8 +51,9 @@ class Work:
 
 def next_work(bot_id: int, chat_id: int) -> Work | None:
     """The chat's oldest pending delivery, for as long as the bot is this process's."""
-    if not (delivery := _NEXT.first(bot_id, chat_id, lease.PROCESS_ID)):
+    if not (pending := _NEXT(bot_id, chat_id, lease.PROCESS_ID)):
         return None
+    delivery = pending[0]
     if delivery.message_id:
         delivery.message = _MESSAGE(delivery.message_id)[0]
     delivery.origin = _ORIGIN.first(delivery.origin_id)
@@ -62,9 +66,8 @@ def next_work(bot_id: int, chat_id: int) -> Work | None:
         origin = Incoming("", route.external_id, sender, is_group=route.chat.is_group, sent_at=0)
     message, bot = delivery.message, platform_bots()[bot_id]
     person = current_person(message.approval.requester_id) if message and message.approval else None
-    language = language_of(bot, person, message.text if message else delivery.text)
-    parts = _UNSENT(delivery.pk)
-    return Work(delivery, origin, parts, language)
+    language = bot.language_for(person, message.text if message else delivery.text)
+    return Work(delivery, origin, _UNSENT(delivery.pk), language, is_last=len(pending) == 1)
 
 
 def can_reply(origin: Incoming, limits: Limits) -> bool:
@@ -86,14 +89,11 @@ def store_plan(
 ) -> None:
     """Replace the unsent parts, and number as many as the reply budget allows."""
     delivery, used, budget = work.delivery, 0, 0
-    if not Delivery.objects.filter(pk=delivery.pk, state=State.PENDING).update(planned=True):
+    if not rows.execute(_PLAN, True, delivery.pk):
         work.parts = []
         return
-    origin = Inbound.objects.filter(pk=delivery.origin_id or 0)
-    if can_reply(work.origin, limits) and (
-        found := origin.select_for_update().values_list("replies", flat=True)
-    ):
-        used = found[0]
+    if origin := _LOCK_ORIGIN.first(delivery.origin_id) if can_reply(work.origin, limits) else None:
+        used = origin.replies
         unsent = [part.sequence for part in work.parts if part.sequence] if delivery.planned else []
         if unsent and unsent[-1] == used:  # a refused form gives its numbers back
             used -= len(unsent)
@@ -109,23 +109,25 @@ def store_plan(
         _adopt_stream(delivery, contents[0])
     if work.parts:
         delivery.parts.filter(sent=False).delete()
-    work.parts = Part.objects.bulk_create(
-        Part(delivery=delivery, content=content, sequence=used + number if number <= budget else 0)
+    work.parts = [
+        rows.insert(
+            Part(delivery=delivery, content=content, sequence=used + number if number <= budget else 0)
+        )
         for number, content in enumerate(contents, 1)
-    )
+    ]
     delivery.planned = True
-    if budget:
-        origin.update(replies=used + min(len(contents), budget))
+    if origin and budget:
+        rows.update(origin, replies=used + min(len(contents), budget))
     if not contents:
         _finish(delivery)
 
 
 def _adopt_stream(delivery: Delivery, content: Content) -> None:
     assert delivery.message
-    streaming = Inbound.objects.filter(conversation=delivery.message.conversation_id, stream__isnull=False)
-    if stream := streaming.order_by("-pk").values_list("stream", flat=True).first():
-        content["stream"] = stream
-        streaming.update(stream=None)
+    for inbound in _STREAMING(delivery.message.conversation_id):  # the latest one stays
+        if inbound.stream:
+            content["stream"] = inbound.stream
+        rows.update(inbound, stream=None)
 
 
 @transaction.atomic
@@ -135,13 +137,12 @@ def mark_sent(work: Work, external_id: str) -> None:
     if len(work.parts) == 1:
         _finish(work.delivery)
     elif work.delivery.attempts:
-        Delivery.objects.filter(pk=work.delivery.pk).update(attempts=0)
-        work.delivery.attempts = 0
+        rows.update(work.delivery, attempts=0)
 
 
 def _finish(delivery: Delivery) -> None:
-    done = {"state": State.DELIVERED, "delivered_at": timezone.now(), "error": ""}
-    if Delivery.objects.filter(pk=delivery.pk).update(**done) and delivery.message:
+    rows.update(delivery, state=State.DELIVERED, delivered_at=timezone.now(), error="")
+    if delivery.message:
         hooks.delivery_succeeded(message=delivery.message)
 
 

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from agents.conversations import check_access, current_conversation, post
 from agents.models import Chat, Conversation, Role
 from agents.models.people import current_person
-from bots.inbox.triage import conversation_in
+from bots.chats import conversation_in
 from bots.models import WEBCHAT
 from tools.base import Assessment, Context, Risk, ToolError, tool
 from tools.runtime import db

@@ -13,13 +13,11 @@ from agents.gate import audit
 from agents.models import Agent, Chat, Person
 from agents.models.people import current_person
 from agents.profile import profile_of
-from bots.inbox.store import key_of
 from bots.models import Bot, Contact, Identity, Inbound
+from bots.models.columns import key_of, one_line
 from bots.outbox import deliveries
-from bots.people.language import language_of
 from bots.platforms.messages import Sender
 from tools import rows
-from tools.text import storable
 
 Standing = Contact.Standing
 RETELL_AFTER = timedelta(hours=1)  # so that a stranger cannot make the bot spend its platform's allowance
@@ -36,7 +34,7 @@ def find_contact(bot: Bot, sender_id: str) -> Contact | None:
 
 
 def contact_for(bot: Bot, sender: Sender) -> Contact:
-    name, aliases = " ".join(storable(sender.name).split())[:150], [key_of(a) for a in sender.aliases if a]
+    aliases = [key_of(alias) for alias in sender.aliases if alias]
     if not (contact := find_contact(bot, sender.id)):
         identity, _created = Identity.objects.get_or_create(
             platform=bot.platform,
@@ -47,17 +45,16 @@ def contact_for(bot: Bot, sender: Sender) -> Contact:
             bot=bot, sender_id=key_of(sender.id), defaults={"identity": identity}
         )
     if (contact.aliases, contact.insider) != (aliases, sender.insider):
-        contact.aliases, contact.insider = aliases, sender.insider
-        contact.save(update_fields=["aliases", "insider"])
-    rename(contact.identity, name)
+        rows.update(contact, aliases=aliases, insider=sender.insider)
+    rename(contact.identity, sender.name)
     return contact
 
 
 def rename(identity: Identity, name: str) -> None:
     """The person keeps the name that they came with: approvers read it, and a sender can call themselves anything."""
-    if name and name != identity.name:
-        was_nameless, identity.name = not identity.name, name
-        identity.save(update_fields=["name"])
+    if (name := one_line(name, 150)) and name != identity.name:
+        was_nameless = not identity.name
+        rows.update(identity, name=name)
         if was_nameless and identity.person_id:  # some platforms give the name only when it is asked for
             made_up = rf"^{identity.platform}-[0-9a-f]{{8}}$"
             newcomer = Person.objects.filter(pk=identity.person_id, username__regex=made_up, name="")
@@ -94,7 +91,7 @@ def admitted_person(bot: Bot, contact: Contact) -> Person | None:
             return None
         _grant(bot, contact, person)
     if contact.standing == Standing.REQUESTED:
-        _set_standing(contact, Standing.NONE)
+        rows.update(contact, standing=Standing.NONE)
     return person
 
 
@@ -104,9 +101,9 @@ def person_of(identity: Identity) -> Person:
     if not identity.person_id:
         person = Person(username=_username_for(identity), name=identity.name)
         person.set_unusable_password()
-        person.save()
-        identity.person, identity.linked = person, False
-        identity.save(update_fields=["person", "linked"])
+        rows.insert(person)  # no cache holds them yet, and `save` would end everyone's
+        rows.update(identity, person_id=person.pk, linked=False)
+        identity.person = person
     assert identity.person_id
     return current_person(identity.person_id)
 
@@ -119,8 +116,7 @@ def _username_for(identity: Identity) -> str:
 
 def _grant(bot: Bot, contact: Contact, person: Person) -> None:
     Agent.objects.get(pk=bot.agent_id).people.add(person)
-    contact.granted_id = bot.agent_id
-    contact.save(update_fields=["granted"])
+    rows.update(contact, granted_id=bot.agent_id)
 
 
 def enforce(bot: Bot) -> None:
@@ -155,7 +151,7 @@ def turn_away(bot: Bot, contact: Contact, inbound: Inbound) -> str:
     if is_barred(contact):
         reason = _("Your access to this bot has been switched off.")
     else:
-        _set_standing(contact, Standing.REQUESTED)
+        rows.update(contact, standing=Standing.REQUESTED)
         if bot.access == Bot.Access.LISTED:
             reason = _("This bot talks only to the people whom an admin has listed.")
         else:
@@ -165,11 +161,6 @@ def turn_away(bot: Bot, contact: Contact, inbound: Inbound) -> str:
         Contact.objects.filter(pk=contact.pk).update(told_at=now)
         deliveries.reply(inbound, reason)
     return reason
-
-
-def _set_standing(contact: Contact, standing: str) -> None:
-    contact.standing = standing
-    contact.save(update_fields=["standing"])
 
 
 @transaction.atomic
@@ -185,5 +176,5 @@ def decide(contact: Contact, standing: str, admin: Person) -> None:
             contact.inbound.filter(state=Inbound.State.REFUSED, chat__isnull=False).order_by("-pk").first()
         )
         if latest:
-            with translation.override(language_of(bot, person, latest.reason)):
+            with translation.override(bot.language_for(person, latest.reason)):
                 deliveries.reply(latest, _("An admin has admitted you. Please send your message again."))

@@ -10,10 +10,9 @@ from agents.errors import Refused
 from agents.gate import approvals
 from agents.models import Chat
 from agents.models.people import current_person
-from bots.inbox.store import key_of
 from bots.models.bot import platform_bots
+from bots.models.columns import key_of
 from bots.people import admission
-from bots.people.language import language_of
 from bots.platforms.messages import Click
 
 _BUTTON = re.compile(r"(yes|always|no) (\d{1,18})")
@@ -23,7 +22,7 @@ def click(bot_id: int, sender_id: str, value: str) -> Click:
     bot = platform_bots()[bot_id]
     contact = admission.find_contact(bot, sender_id)
     person_id = contact.identity.person_id if contact else None
-    with translation.override(language_of(bot, current_person(person_id) if person_id else None)):
+    with translation.override(bot.language_for(current_person(person_id) if person_id else None)):
         try:
             with transaction.atomic():
                 person = admission.admitted_person(bot, contact) if contact else None

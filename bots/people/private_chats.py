@@ -1,9 +1,9 @@
 """Reaching someone in private who has spoken only in groups, or not at all."""
 
 from agents.conversations import current_conversation
-from agents.models import Chat, Conversation, Person
+from agents.models import Conversation, Person
 from agents.profile import profile_of
-from bots.models import Bot, Contact, Route
+from bots.models import Contact, Route
 from bots.platforms.messages import TO_PERSON
 from bots.webchat.access import bots_for
 
@@ -22,16 +22,3 @@ def open_with(person: Person) -> Conversation | None:
             chat.members.add(person)
             return current_conversation(bot.agent_id, person.pk, chat)
     return None
-
-
-def chat_of(bot: Bot, external_id: str, contact: Contact) -> Chat:
-    """The private chat of a message. One that the bot began learns its real id from the first reply."""
-    if chat := next(iter(Chat.objects.filter(address=f"{bot.pk}:{external_id}")), None):
-        return chat
-    if Chat.objects.filter(address=f"{bot.pk}:{TO_PERSON}{contact.sender_id}").update(
-        address=f"{bot.pk}:{external_id}"
-    ):
-        Route.objects.filter(bot=bot, external_id=TO_PERSON + contact.sender_id).update(
-            external_id=external_id
-        )
-    return Route.open(bot, external_id)

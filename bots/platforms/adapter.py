@@ -1,11 +1,13 @@
 """The contract. An adapter connects, parses and renders; everything else is written once, around it."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from django.http import HttpRequest, HttpResponse, HttpResponseNotFound
+from django.utils.translation import gettext as _
 
 from bots.formatting.blocks import MARKDOWN, Block, Style
 from bots.platforms.messages import Click, File, Incoming, Media, Outgoing
@@ -60,7 +62,7 @@ class Link(Protocol):
     async def receive(self, message: Incoming) -> bool:
         """Store a message; False if it was known. Acknowledge it when this returns, and not if it raises."""
 
-    async def handle(self, work: Awaitable[object]) -> None:
+    async def handle(self, work: Awaitable[object]) -> asyncio.Task[None]:
         """Deal with one frame beside the reading of the next. Whatever it raises is logged.
 
         Messages keep their order if `work` calls `receive` before it waits for anything else.
@@ -102,9 +104,9 @@ class Adapter(ABC):
     async def send(self, message: Outgoing) -> str:
         """Return the platform's id for the message, or "". Raise a PlatformError unless it was accepted."""
 
-    @abstractmethod
     async def download(self, message: Incoming, media: Media) -> File:
         """At most MAX_UPLOAD_BYTES. Fetch a URL that came in a message with `http.fetch_guarded`."""
+        raise NotImplementedError
 
     def weigh(self, block: Block, limits: Limits) -> int:
         """How much of `limits.size` this block takes, with its separator."""
@@ -150,3 +152,8 @@ class Adapter(ABC):
 
     async def close(self) -> None:  # noqa: B027 - an adapter may hold nothing
         """Release what the adapter holds. It is not used again."""
+
+
+def missing_permissions(names: Sequence[str]) -> list[str]:
+    """What `check` says about them."""
+    return [_("Grant these permissions, and publish a version: %s") % ", ".join(names)] if names else []

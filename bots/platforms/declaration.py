@@ -43,3 +43,4 @@ class Platform:
     callback: bool = False  # it sends HTTP requests to /bots/NAME/callback
     exclusive: bool = False  # a second connection would displace the first, so Test reports on that one
     actions: Sequence[Action] = ()
+    order: int = 100  # in lists of platforms

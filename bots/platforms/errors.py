@@ -1,6 +1,17 @@
 """How an adapter says what went wrong. The text is shown to admins, and may be shown in the chat."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import ParamSpec, TypeVar
+
 from django_stubs_ext import StrOrPromise
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# What reading a frame of an unexpected shape raises. It would do so again, so such a frame is not asked for again.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+RETRY_SECONDS = (0.5, 2.0)
 
 
 class PlatformError(Exception):
@@ -37,3 +48,15 @@ class BadFormat(Permanent):
 
 class WindowClosed(Permanent):
     """A reply is tried once more as an unprompted message; that is held for the chat's next message."""
+
+
+async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+    """A few quick tries, for a call that the outbox does not retry."""
+    for pause in RETRY_SECONDS:
+        try:
+            return await call(*args, **kwargs)
+        except Permanent:
+            raise
+        except PlatformError:
+            await asyncio.sleep(pause)
+    return await call(*args, **kwargs)

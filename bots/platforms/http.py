@@ -1,11 +1,11 @@
 """HTTP and WebSockets for adapters: verified TLS, time-outs, counted calls and our own errors."""
 
 import asyncio
+import io
 import json
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ from tools.net import client as guarded
 from tools.net.guard import NetworkError
 
 HEARTBEAT_SECONDS = 20
+CALL_SECONDS, FILE_SECONDS = 20, 120
 Socket = aiohttp.ClientWebSocketResponse
 
 
@@ -40,11 +41,31 @@ class Response:
             return {}
         return parsed if isinstance(parsed, dict) else {}
 
+    @property
+    def verdict(self) -> dict[str, Any]:
+        """What the API says about the request. A downloaded file has none, even if it is JSON."""
+        return {} if "Content-Disposition" in self.headers or len(self.body) > 2**20 else self.json
+
     def error(self, text: str, code: int | str = 0) -> PlatformError:
         """The error that the status implies, for a code that the adapter does not know."""
         kind = Throttled if self.status == 429 else PlatformError if self.status >= 500 else Permanent
         reason = text or _("The platform refused the request.")
         return kind(f"{reason} ({code or self.status})", code)
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file in a form, which can be sent more than once."""
+
+    name: str  # of its field
+    file: File
+    fields: Mapping[str, str] = field(default_factory=dict)
+    quoted: bool = False  # some platforms would show a Chinese name percent-encoded
+
+    def form(self) -> aiohttp.FormData:
+        form, file = aiohttp.FormData(dict(self.fields), quote_fields=self.quoted), self.file
+        form.add_field(self.name, io.BytesIO(file.data), filename=file.name, content_type=file.media_type)
+        return form
 
 
 class Http:
@@ -53,12 +74,25 @@ class Http:
     def __init__(self, link: Link, base_url: str = "") -> None:
         self._link = link
         self.base_url = base_url.rstrip("/")
-        self._session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        """Lazy, because each callback has its own adapter, and most make no call."""
+        return aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
 
     async def request(
-        self, method: str, url: str, *, json: Any = None, seconds: float = 20, **options: Any
+        self,
+        method: str,
+        url: str,
+        *,
+        json: Any = None,
+        upload: Upload | None = None,
+        seconds: float = CALL_SECONDS,
+        **options: Any,
     ) -> Response:
-        if json is not None:
+        if upload:
+            options["data"], seconds = upload.form(), FILE_SECONDS
+        elif json is not None:
             options["data"] = aiohttp.BytesPayload(orjson.dumps(json), content_type="application/json")
         self._link.count_call()
         try:
@@ -100,7 +134,8 @@ class Http:
             yield socket
 
     async def close(self) -> None:
-        await self._session.close()
+        if "_session" in vars(self):
+            await self._session.close()
 
 
 async def frames(socket: Socket) -> AsyncIterator[Any]:
@@ -118,29 +153,11 @@ def _unreachable(error: Exception) -> Offline:
     return Offline(_("The platform cannot be reached (%s).") % type(error).__name__)
 
 
-class Token:
-    """An access token, fetched once for all callers and renewed before it expires."""
-
-    def __init__(self, fetch: Callable[[], Awaitable[tuple[str, float]]], margin: float = 300) -> None:
-        """`fetch` returns a token and its lifetime in seconds."""
-        self._fetch, self._margin = fetch, margin
-        self._value, self._until = "", 0.0
-        self._lock = asyncio.Lock()
-
-    async def get(self, *, refused: str = "") -> str:
-        """Pass the token that the platform has just refused, to get another."""
-        async with self._lock:
-            if self._value == refused or time.time() >= self._until:
-                self._value, seconds = await self._fetch()
-                self._until = time.time() + max(seconds - self._margin, seconds / 2)
-            return self._value
-
-
 async def fetch_guarded(url: str, name: str = "", *, home: str = "") -> File:
     """Download from an address that came in a message. Only the origin of `home` may be private."""
     try:
         fetched = await guarded.fetch(
-            url, max_bytes=settings.MAX_UPLOAD_BYTES, seconds=120, trusted=same_origin(url, home)
+            url, max_bytes=settings.MAX_UPLOAD_BYTES, seconds=FILE_SECONDS, trusted=same_origin(url, home)
         )
     except NetworkError as error:
         raise PlatformError(str(error)) from None

@@ -1,23 +1,23 @@
-"""The platforms. Each row is declared by its own subpackage."""
+"""The platforms: each folder here declares one, as its `PLATFORM`."""
+
+from importlib import import_module
+from pkgutil import iter_modules
 
 from django_stubs_ext import StrOrPromise
 
-from bots.platforms import dingtalk, email, feishu, qq, wecom, wecom_app, whatsapp
+from bots import platforms
+from bots.platforms.declaration import Platform
 
 WEBCHAT = "webchat"
 
-PLATFORMS = {
-    platform.id: platform
-    for platform in (
-        feishu.PLATFORM,
-        dingtalk.PLATFORM,
-        qq.PLATFORM,
-        wecom.PLATFORM,
-        wecom_app.PLATFORM,
-        email.PLATFORM,
-        whatsapp.PLATFORM,
-    )
-}
+
+def discover() -> dict[str, Platform]:
+    folders = (found.name for found in iter_modules(platforms.__path__) if found.ispkg)
+    declared = [import_module(f"{platforms.__name__}.{folder}").PLATFORM for folder in folders]
+    return {platform.id: platform for platform in sorted(declared, key=lambda platform: platform.order)}
+
+
+PLATFORMS = discover()
 
 
 def platform_choices() -> list[tuple[str, StrOrPromise]]:

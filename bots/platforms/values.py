@@ -57,3 +57,8 @@ def api_url(default: str, help: Any = "", name: str = "api_url") -> Field:
     return Field(
         name, gettext_lazy("API address"), default, address=True, schemes=("https", "http"), help=help
     )
+
+
+def streaming_cards(*, default: bool) -> Field:
+    cost = gettext_lazy("Show an answer as it is written. Each update is one API call.")
+    return Field("streaming", gettext_lazy("streaming cards"), default, help=cost)

@@ -6,19 +6,18 @@ from django.utils.translation import gettext as _
 from agents.errors import Refused
 from agents.gate import audit
 from agents.models import Person
-from bots.inbox.store import key_of
 from bots.models import Contact, Identity, SignInMethod
+from bots.models.columns import key_of
 from bots.people import admission, linking
 from bots.signin import invitations
 from bots.signin.attempt import Member
-from tools.text import storable
 
 
 def _identity(member: Member) -> Identity:
     identity, _created = Identity.objects.select_for_update().get_or_create(
         platform=member.platform, tenant=key_of(member.tenant), external_id=key_of(member.id)
     )
-    admission.rename(identity, " ".join(storable(member.name).split())[:150])
+    admission.rename(identity, member.name)
     return identity
 
 

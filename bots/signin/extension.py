@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Person
 from bots.models import Invitation, SignInMethod
-from bots.signin import views
+from bots.signin import links, views
 from tools.apply import Entry, Section, problem
 from tools.hooks import hook
 
@@ -45,6 +45,8 @@ def urls() -> list[Any]:
         path("signin/<str:name>", views.start, name="signin"),
         path("signin/<str:name>/callback", views.callback, name="signin-callback"),
         path("invitation/<str:token>", views.invitation, name="invitation"),
+        path("links", links.page, name="links"),
+        path("links/offer", links.offer, name="links-offer"),
     ]
 
 

@@ -10,6 +10,7 @@ from agents.conversations import open_conversation
 from agents.errors import Refused
 from agents.models import Conversation, Person
 from agents.profile import profile_of
+from bots import chats
 from bots.models import WEBCHAT, Bot, Route
 from tools import configuration
 
@@ -31,7 +32,7 @@ def open_with(person: Person, bot_name: str, *, in_terminal: bool = False, **fie
     if bot is None:
         raise Refused(_("There is no bot named “%s” that you may use.") % bot_name[:100], 404)
     chat = Route.open(bot, f"{TERMINAL if in_terminal else ''}{person.pk}")
-    chat.members.add(person)
+    chats.join(chat, person.pk)
     return open_conversation(bot.agent_id, person.pk, chat, **fields)
 
 

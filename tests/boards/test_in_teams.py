@@ -3,8 +3,8 @@
 import pytest
 
 from agents.models import Approval, Person
-from bots.connector import progress
 from bots.models import Bot
+from bots.outbox import progress
 from mozi_site.apply import apply
 from scheduling.models import Job
 from tests.boards.helpers import add_board

@@ -12,6 +12,7 @@ from agents.models import Conversation, Turn
 from bots.completions.reply import Unrepeated
 from tests.support.emulator import Call, Fail, Say
 from tests.support.waiting import eventually
+from tools.hooks import hook
 
 HI = [{"role": "user", "content": "hi"}]
 WEATHER = {
@@ -91,6 +92,17 @@ def test_an_image(complete, model):
     url = f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}"
     complete([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}])
     assert b"data:image/" in model.requests[0].raw
+
+
+def test_only_the_rewritten_answer_is_sent(complete, model, extend):
+    class Censor:
+        @hook
+        def before_sending(self, text):
+            return text.replace("secret", "…")
+
+    extend(Censor())
+    model.script(Say("The secret is out."))
+    assert complete(HI).choices[0].message.content == "The … is out."
 
 
 def test_a_failure_is_an_error_that_the_client_does_not_retry(complete, model):

@@ -1,7 +1,7 @@
 from django.utils.translation import gettext_lazy as _
 
 from bots.platforms.declaration import Field, Platform
-from bots.platforms.values import api_url
+from bots.platforms.values import api_url, streaming_cards
 
 API_URL = "https://api.dingtalk.com"
 
@@ -25,14 +25,10 @@ PLATFORM = Platform(
             variable="DINGTALK_ROBOT_CODE",
         ),
         api_url(API_URL),
-        Field(
-            "streaming",
-            _("streaming cards"),
-            default=False,
-            help=_("Show an answer as it is written. Each update is one API call."),
-        ),
+        streaming_cards(default=False),
     ],
     account="app_key",
     vouches=True,
     writes_first=True,
+    order=2,
 )

@@ -9,10 +9,11 @@ from dingtalk_stream import CallbackHandler, CardCallbackMessage, ChatbotMessage
 from django.utils.translation import gettext as _
 
 from bots.formatting.blocks import Block, Style
-from bots.platforms.adapter import Adapter, Limits, Link
-from bots.platforms.dingtalk import cards, parsing, stream
+from bots.platforms.adapter import Adapter, Limits, Link, missing_permissions
+from bots.platforms.dingtalk import cards, parse, stream
 from bots.platforms.dingtalk.api import Api
 from bots.platforms.errors import ChatGone, Permanent, Throttled, WindowClosed
+from bots.platforms.http import FILE_SECONDS
 from bots.platforms.messages import File, Incoming, Media, Outgoing
 
 log = logging.getLogger(__name__)
@@ -55,11 +56,11 @@ class DingTalkAdapter(Adapter):
             ChatbotMessage.TOPIC: self._on_message,
             CallbackHandler.TOPIC_CARD_CALLBACK: self._on_click,
         }
-        await stream.run(self._api.http, self.link, callbacks)
+        await stream.run(self._api, self.link, callbacks)
 
     async def check(self) -> list[str]:
-        await self._api.token.get()
-        await stream.get_ticket(self._api.http, self.link, [ChatbotMessage.TOPIC])
+        await self._api.token()
+        await stream.get_ticket(self._api, self.link, [ChatbotMessage.TOPIC])
         # There is no list of permissions. An empty request sends nothing, and is refused for one reason or the other.
         probes = [("POST", "robot/oToMessages/batchSend", "qyapi_robot_sendmsg")]
         probes += [("POST", "card/instances/createAndDeliver", "Card.Instance.Write")]
@@ -72,12 +73,10 @@ class DingTalkAdapter(Adapter):
                 if "IpNotInWhiteList" in str(error.code):
                     raise
                 missing += [permission] if "AccessTokenPermissionDenied" in str(error.code) else []
-        return (
-            [_("Grant these permissions, and publish a version: %s") % ", ".join(missing)] if missing else []
-        )
+        return missing_permissions(missing)
 
     async def _on_message(self, data: dict[str, Any]) -> None:
-        await self.link.receive(parsing.incoming(data))
+        await self.link.receive(parse.incoming(data))
 
     async def _on_click(self, data: dict[str, Any]) -> dict[str, Any]:
         callback = CardCallbackMessage.from_dict(data)
@@ -91,7 +90,7 @@ class DingTalkAdapter(Adapter):
     async def download(self, message: Incoming, media: Media) -> File:
         request = {"robotCode": self._robot(message), "downloadCode": media.source["code"]}
         url = (await self._api.call("POST", "robot/messageFiles/download", request))["downloadUrl"]
-        response = await self._api.http.request("GET", url, seconds=120)
+        response = await self._api.request("GET", url, seconds=FILE_SECONDS)
         if response.status != 200:
             raise response.error(_("The download failed."))
         return File(media.name, response.body)
@@ -189,4 +188,4 @@ class DingTalkAdapter(Adapter):
         await cards.write(self._api, stream["id"], text, last=last)
 
     async def close(self) -> None:
-        await self._api.http.close()
+        await self._api.close()

@@ -12,6 +12,7 @@ from dingtalk_stream.version import VERSION_STRING
 
 from bots.platforms.adapter import Link
 from bots.platforms.dingtalk.api import refusal
+from bots.platforms.errors import MALFORMED
 from bots.platforms.http import Http, frames
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class _Handler(CallbackHandler):
     async def process(self, message: Any) -> tuple[int, Any]:
         try:
             return AckMessage.STATUS_OK, await self._on_callback(message.data) or "OK"
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except MALFORMED:
             log.warning("DingTalk sent a malformed callback", exc_info=True)
             return AckMessage.STATUS_OK, "malformed"  # it would be so again
 
@@ -61,7 +62,7 @@ async def run(http: Http, link: Link, callbacks: Mapping[str, OnCallback]) -> No
             try:
                 frame = json.loads(data)
                 is_last = (frame["type"], frame["headers"].get("topic")) == ("SYSTEM", "disconnect")
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            except MALFORMED:
                 log.warning("DingTalk sent the bot %s a malformed frame", link.name)
                 continue
             if is_last:  # the server now goes silent for ten seconds, in which messages would be lost

@@ -39,4 +39,5 @@ PLATFORM = Platform(
     ],
     account="address",
     vouches=True,
+    order=6,
 )

@@ -1,4 +1,3 @@
-import io
 import logging
 import time
 from contextlib import suppress
@@ -7,15 +6,15 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-import aiohttp
 from django.utils.translation import gettext as _
 
 from bots.formatting.blocks import Block
-from bots.platforms.adapter import Adapter, Limits, Link
+from bots.platforms.adapter import Adapter, Limits, Link, missing_permissions
 from bots.platforms.errors import Permanent, PlatformError
-from bots.platforms.feishu import cards, parsing
+from bots.platforms.feishu import cards, parse
 from bots.platforms.feishu.api import Api
 from bots.platforms.feishu.socket import LongConnection, find_endpoint
+from bots.platforms.http import Upload
 from bots.platforms.messages import TO_PERSON, File, Incoming, Media, Outgoing
 
 log = logging.getLogger(__name__)
@@ -31,6 +30,7 @@ _FILE_TYPES = {
     ".pptx": "ppt",
 }
 _CANNOT_BE_REPLIED_TO = (230011, 231003, 230019, 230071)  # recalled, deleted, or its topic is gone
+_STREAM_CLOSED = 300309
 # Any one of each row will do.
 _NEEDED_SCOPES = (
     ("im:message:send_as_bot", "im:message"),
@@ -73,7 +73,7 @@ class FeishuAdapter(Adapter):
 
     async def run(self) -> None:
         self._own_id = self._own_id or await self._identify()
-        await LongConnection(self._api.http, self.link, self._on_event).run()
+        await LongConnection(self._api, self.link, self._on_event).run()
 
     async def _identify(self) -> str:
         if not (open_id := ((await self._api.call("GET", "bot/v3/info")).get("bot") or {}).get("open_id")):
@@ -82,22 +82,20 @@ class FeishuAdapter(Adapter):
 
     async def check(self) -> list[str]:
         await self._identify()
-        await find_endpoint(self._api.http, self.link)
+        await find_endpoint(self._api, self.link)
         scopes = (await self._api.call("GET", "application/v6/scopes")).get("scopes") or ()
         granted = {
             s["scope_name"] for s in scopes if s.get("grant_status") == 1 and s.get("scope_type") != "user"
         }
         needed = [*_NEEDED_SCOPES, *([("cardkit:card:write",)] if self.settings["streaming"] else [])]
         missing = [either[0] for either in needed if granted.isdisjoint(either)]
-        return (
-            [_("Grant these permissions, and publish a version: %s") % ", ".join(missing)] if missing else []
-        )
+        return missing_permissions(missing)
 
     async def _on_event(self, envelope: dict[str, Any]) -> dict[str, Any] | None:
         header, event = envelope["header"], envelope["event"]
         match header["event_type"]:
             case "im.message.receive_v1":
-                await self.link.receive(parsing.incoming(header, event, self._own_id))
+                await self.link.receive(parse.incoming(header, event, self._own_id))
             case "card.action.trigger":
                 click = await self.link.click(
                     event["operator"]["open_id"], str(event["action"]["value"]["answer"])
@@ -124,9 +122,9 @@ class FeishuAdapter(Adapter):
         files = [m for m in quoted[0].media if m.kind != "voice"] if quoted else []
         return replace(message, quote=text or ("[File]" if files else ""), media=[*message.media, *files])
 
-    async def _read(self, message_id: str) -> list[parsing.Content]:
+    async def _read(self, message_id: str) -> list[parse.Content]:
         found = await self._api.call("GET", f"im/v1/messages/{_segment(message_id)}")
-        return [parsing.fetched(item) for item in found.get("items") or () if not item.get("deleted")]
+        return [parse.fetched(item) for item in found.get("items") or () if not item.get("deleted")]
 
     async def sender_name(self, message: Incoming) -> str:
         found = await self._api.call("GET", f"contact/v3/users/{_segment(message.sender.id)}")
@@ -148,9 +146,7 @@ class FeishuAdapter(Adapter):
 
     async def send(self, message: Outgoing) -> str:
         if message.stream:
-            await self.update_stream(message.stream, message.text)
-            # Not waited for: until the text is recorded as sent, a retry must find the stream still open.
-            await self.link.handle(self._finish_card(message.stream, message))
+            await self._finish_card(message.stream, message)
             return str(message.stream["id"])
         return await self._post(
             message, *(await self._upload(message.files[0]) if message.files else cards.body_of(message))
@@ -181,13 +177,9 @@ class FeishuAdapter(Adapter):
         fields = (
             {"image_type": "message"} if kind == "image" else {"file_type": file_type, "file_name": file.name}
         )
-
-        def form() -> aiohttp.FormData:
-            data = aiohttp.FormData(fields)
-            data.add_field(kind, io.BytesIO(file.data), filename=file.name)
-            return data
-
-        uploaded = await self._api.call("POST", f"im/v1/{kind}s", form=form, seconds=120)
+        uploaded = await self._api.call(
+            "POST", f"im/v1/{kind}s", upload=Upload(kind, file, fields, quoted=True)
+        )
         return kind, {f"{kind}_key": uploaded[f"{kind}_key"]}
 
     async def prepare_stream(self, message: Outgoing) -> dict[str, Any]:
@@ -208,11 +200,23 @@ class FeishuAdapter(Adapter):
         await self._change_card(stream, "PATCH", "/settings", settings=cards.dumps(config))
 
     async def _finish_card(self, stream: dict[str, Any], message: Outgoing) -> None:
-        await self._close_card(stream, message.text)
+        try:
+            await self.update_stream(stream, message.text)
+        except Permanent as error:
+            if error.code != _STREAM_CLOSED:
+                raise
+            # By an earlier try that was not recorded. A new message would show the answer twice.
+            await self._replace_card(stream, message)
+            return
+        with suppress(Permanent):  # the text is already whole
+            await self._close_card(stream, message.text)
         if any(block.kind == "table" for block in message.blocks):
             with suppress(PlatformError):  # the tables then stay as Markdown
-                card = {"type": "card_json", "data": cards.dumps(cards.card(message.blocks))}
-                await self._change_card(stream, "PUT", "", card=card)
+                await self._replace_card(stream, message)
+
+    async def _replace_card(self, stream: dict[str, Any], message: Outgoing) -> None:
+        card = {"type": "card_json", "data": cards.dumps(cards.card(message.blocks))}
+        await self._change_card(stream, "PUT", "", card=card)
 
     async def _change_card(self, stream: dict[str, Any], method: str, path: str, **body: Any) -> None:
         # It must rise, also in a process that took the stream over, so it follows the clock.
@@ -222,4 +226,4 @@ class FeishuAdapter(Adapter):
         )
 
     async def close(self) -> None:
-        await self._api.http.close()
+        await self._api.close()

@@ -1,16 +1,14 @@
 """Feishu's REST API, with a token of this bot's own."""
 
-from collections.abc import Callable
 from typing import Any
 
-import aiohttp
 from django.utils.translation import gettext as _
 
 from bots.platforms import errors
 from bots.platforms.adapter import Link
-from bots.platforms.http import Http, Response, Token
+from bots.platforms.http import FILE_SECONDS, Response
+from bots.platforms.tokens import TokenApi
 
-MISSING_SCOPE = 99991672
 _BAD_TOKEN = {99991661, 99991663, 99991664, 99991665}
 # Not the SDK's classifier, which takes the rate limits for permanent failures.
 _ERRORS: dict[int, type[errors.PlatformError]] = {
@@ -21,15 +19,15 @@ _ERRORS: dict[int, type[errors.PlatformError]] = {
 }
 
 
-class Api:
-    def __init__(self, link: Link) -> None:
-        self._settings = link.settings
-        self.http = Http(link, link.settings["api_url"])
-        self.token = Token(self._new_token, margin=600)
+class Api(TokenApi):
+    renew_seconds_early = 600
 
-    async def _new_token(self) -> tuple[str, float]:
-        credentials = {name: self._settings[name] for name in ("app_id", "app_secret")}
-        response = await self.http.request(
+    def __init__(self, link: Link) -> None:
+        super().__init__(link, link.settings["api_url"])
+
+    async def new_token(self) -> tuple[str, float]:
+        credentials = {name: self.settings[name] for name in ("app_id", "app_secret")}
+        response = await self.request(
             "POST", "/open-apis/auth/v3/tenant_access_token/internal", json=credentials
         )
         body = response.json
@@ -41,33 +39,30 @@ class Api:
             )
         raise errors.PlatformError(str(_error(response)))
 
-    async def raw(
-        self, method: str, path: str, form: Callable[[], aiohttp.FormData] | None = None, **options: Any
-    ) -> Response:
-        token = ""
-        for _attempt in range(2):
-            token = await self.token.get(refused=token)
-            options |= {"headers": {"Authorization": f"Bearer {token}"}, **({"data": form()} if form else {})}
-            response = await self.http.request(method, f"/open-apis/{path}", **options)
-            if "Content-Disposition" in response.headers or _code(response) not in _BAD_TOKEN:
-                break
-        return response
+    def refuses_token(self, response: Response) -> bool:
+        return _code(response) in _BAD_TOKEN
+
+    async def _authorized(self, method: str, path: str, **options: Any) -> Response:
+        url = f"/open-apis/{path}"
+        return await self.with_token(
+            lambda token: self.request(method, url, headers={"Authorization": f"Bearer {token}"}, **options)
+        )
 
     async def call(self, method: str, path: str, body: Any = None, **options: Any) -> dict[str, Any]:
-        response = await self.raw(method, path, json=body, **options)
-        if response.status != 200 or _code(response) != 0:
+        response = await self._authorized(method, path, json=body, **options)
+        if response.status != 200 or response.json.get("code") != 0:
             raise _error(response)
         return response.json.get("data") or response.json
 
     async def fetch(self, path: str, **query: str) -> Response:
-        response = await self.raw("GET", path, params=query, seconds=120)
+        response = await self._authorized("GET", path, params=query, seconds=FILE_SECONDS)
         if response.status != 200:
             raise _error(response)
         return response
 
 
 def _code(response: Response) -> int | None:
-    code = response.json.get("code") if len(response.body) < 2**20 else None
+    code = response.verdict.get("code")
     return code if isinstance(code, int) else None
 
 

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from django.utils.translation import gettext as _
 
 from bots.platforms.adapter import Link
-from bots.platforms.errors import Permanent, PlatformError
+from bots.platforms.errors import MALFORMED, Permanent, PlatformError
 from bots.platforms.feishu.sdk import Frame, FrameType, MessageType, const
 from bots.platforms.http import Http, Socket, frames
 
@@ -83,7 +83,7 @@ class LongConnection:
                 "code": 200,
                 **({"data": base64.b64encode(json.dumps(result).encode()).decode()} if result else {}),
             }
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except MALFORMED:
             answer = {"code": 200}  # it is malformed, and would be so again
             raise
         finally:

@@ -18,4 +18,5 @@ PLATFORM = Platform(
         api_url(API_URL),
     ],
     account="app_id",
+    order=3,
 )

@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from aiohttp import FormData
 from django.utils.translation import gettext as _
 
 from bots.formatting.blocks import PLAIN, Style
 from bots.platforms.adapter import Adapter, Limits, Link
-from bots.platforms.errors import BadFormat, Permanent, PlatformError
-from bots.platforms.http import fetch_guarded
+from bots.platforms.errors import MALFORMED, BadFormat, Permanent, PlatformError
+from bots.platforms.http import FILE_SECONDS, Upload, fetch_guarded
 from bots.platforms.messages import Button, File, Incoming, Media, Outgoing
 from bots.platforms.qq import api, parse
 from bots.platforms.qq.gateway import Gateway
@@ -57,7 +56,7 @@ class QQ(Adapter):
         return []
 
     async def close(self) -> None:
-        await self._api.http.close()
+        await self._api.close()
 
     async def _on_event(self, kind: str, event: Any) -> None:
         if kind == "INTERACTION_CREATE":
@@ -66,7 +65,7 @@ class QQ(Adapter):
             try:
                 own_id = self.link.state.get("user_id", "")
                 await self.link.receive(parse.parse(kind, event, self.settings["app_id"], own_id))
-            except (ValueError, LookupError, TypeError, AttributeError) as error:
+            except MALFORMED as error:
                 log.warning("The bot %s skipped a malformed message: %r", self.link.name, error)
         else:
             log.info("The bot %s ignores the event %s", self.link.name, kind)
@@ -80,7 +79,7 @@ class QQ(Adapter):
         await self._api.call("PUT", path, {"code": done if click.decided else not_permitted})
 
     async def download(self, message: Incoming, media: Media) -> File:
-        return await fetch_guarded(media.source["url"], media.name, home=self._api.http.base_url)
+        return await fetch_guarded(media.source["url"], media.name, home=self._api.base_url)
 
     async def react(self, message: Incoming) -> None:
         scene, path = _place(message)
@@ -126,7 +125,7 @@ class QQ(Adapter):
         data = (await asyncio.to_thread(base64.b64encode, file.data)).decode()
         kind = _FILE_TYPES.get(file.media_type, _ANY_FILE)
         body = {"file_type": kind, "file_name": file.name, "file_data": data, "srv_send_msg": False}
-        return str((await self._api.call("POST", f"{path}/files", body, seconds=120))["file_info"])
+        return str((await self._api.call("POST", f"{path}/files", body, seconds=FILE_SECONDS))["file_info"])
 
     async def _post_in_guild(self, message: Outgoing, path: str) -> dict[str, Any]:
         reply = {"msg_id": message.origin.id} if message.sequence else {}
@@ -135,13 +134,8 @@ class QQ(Adapter):
         picture = message.files[0]
         if not picture.media_type.startswith("image/"):
             raise BadFormat(_("A QQ guild takes pictures, and no other files."))
-
-        def form() -> FormData:
-            fields = FormData(reply)
-            fields.add_field("file_image", picture.data, filename="picture", content_type=picture.media_type)
-            return fields
-
-        return await self._api.call("POST", f"{path}/messages", form=form, seconds=120)
+        upload = Upload("file_image", replace(picture, name="picture"), reply)
+        return await self._api.call("POST", f"{path}/messages", upload=upload)
 
 
 def _button(button: Button) -> dict[str, Any]:

@@ -1,15 +1,14 @@
 """QQ's REST API. botpy's own client does not verify TLS, and drops the error codes."""
 
-from collections.abc import Callable
 from typing import Any
 
-from aiohttp import FormData
 from django.utils.translation import gettext as _
 
 from bots.platforms import errors
 from bots.platforms.adapter import Link
-from bots.platforms.http import Http, Token
+from bots.platforms.http import Response
 from bots.platforms.qq import API_URL
+from bots.platforms.tokens import TokenApi
 
 SANDBOX_URL = "https://sandbox.api.sgroup.qq.com"
 TOKEN_HOST = "https://bots.qq.com"
@@ -33,18 +32,16 @@ def addresses(api_url: str, sandbox: bool) -> tuple[str, str]:
     return SANDBOX_URL if sandbox else API_URL, TOKEN_HOST
 
 
-class Api:
-    def __init__(self, link: Link) -> None:
-        self._settings = link.settings
-        base_url, self._token_host = addresses(link.settings["api_url"], link.settings["sandbox"])
-        self.http = Http(link, base_url)
-        self.token = Token(self._fetch_token, margin=50)  # QQ issues a new one only in the last minute
+class Api(TokenApi):
+    renew_seconds_early = 50  # QQ issues a new one only in the last minute
 
-    async def _fetch_token(self) -> tuple[str, float]:
-        credentials = {"appId": self._settings["app_id"], "clientSecret": self._settings["app_secret"]}
-        response = await self.http.request(
-            "POST", f"{self._token_host}/app/getAppAccessToken", json=credentials
-        )
+    def __init__(self, link: Link) -> None:
+        base_url, self._token_host = addresses(link.settings["api_url"], link.settings["sandbox"])
+        super().__init__(link, base_url)
+
+    async def new_token(self) -> tuple[str, float]:
+        credentials = {"appId": self.settings["app_id"], "clientSecret": self.settings["app_secret"]}
+        response = await self.request("POST", f"{self._token_host}/app/getAppAccessToken", json=credentials)
         if token := response.json.get("access_token"):
             return token, float(response.json["expires_in"])
         code, cause = response.json.get("code", 0), response.json.get("message", "")
@@ -52,26 +49,18 @@ class Api:
             raise errors.Throttled(f"{cause} ({code})", code)
         raise response.error(_("QQ refused the AppID and AppSecret: %s") % cause, code)
 
-    async def call(
-        self,
-        method: str,
-        path: str,
-        body: Any = None,
-        *,
-        form: Callable[[], FormData] | None = None,
-        seconds: float = 20,
-    ) -> dict[str, Any]:
-        token = ""
-        for _attempt in range(2):
-            token = await self.token.get(refused=token)
-            headers = {"Authorization": f"QQBot {token}", "X-Union-Appid": self._settings["app_id"]}
-            content = {"data": form()} if form else {"json": body}
-            response = await self.http.request(method, path, headers=headers, seconds=seconds, **content)
-            code = response.json.get("code", 0)
-            if response.status < 300 and not code:
-                return response.json
-            if response.status != 401 and code not in _BAD_TOKEN:
-                break
+    def refuses_token(self, response: Response) -> bool:
+        return response.status == 401 or response.json.get("code") in _BAD_TOKEN
+
+    async def call(self, method: str, path: str, body: Any = None, **options: Any) -> dict[str, Any]:
+        app = {"X-Union-Appid": self.settings["app_id"]}
+        response = await self.with_token(
+            lambda token: self.request(
+                method, path, json=body, headers=app | {"Authorization": f"QQBot {token}"}, **options
+            )
+        )
+        if not (code := response.json.get("code", 0)) and response.status < 300:
+            return response.json
         cause = response.json.get("message", "")
         for kind, codes in _KINDS.items():
             if code in codes:

@@ -20,4 +20,5 @@ PLATFORM = Platform(
     account="bot_id",
     vouches=True,
     exclusive=True,
+    order=4,
 )

@@ -10,11 +10,11 @@ from urllib.parse import unquote
 from django.utils.translation import gettext as _
 
 from bots.platforms.adapter import Adapter, Limits, Link
-from bots.platforms.errors import BadFormat, ChatGone, Offline, Permanent, PlatformError, WindowClosed
+from bots.platforms.errors import BadFormat, ChatGone, Offline, Permanent, WindowClosed
 from bots.platforms.http import Http, fetch_guarded
 from bots.platforms.messages import File, Incoming, Media, Outgoing
 from bots.platforms.wecom import parse
-from bots.platforms.wecom.common import FILE_BYTES, button_card
+from bots.platforms.wecom.common import FILE_BYTES, offer_buttons
 from bots.platforms.wecom.session import Session
 
 log = logging.getLogger(__name__)
@@ -116,17 +116,12 @@ class WeComBot(Adapter):
             await self._push(message.origin, await self._session.upload(message.files[0]))
         elif message.stream:
             await self.update_stream(message.stream, message.text, last=True)
-        elif (
-            message.sequence == 1
-        ):  # plain text is refused as a reply; a stream that is already finished is not
+        elif message.sequence == 1:
+            # Plain text is refused as a reply; a stream that is already finished is not.
             await self.update_stream(_stream_for(message), message.text, last=True)
         else:
             await self._push(message.origin, {"msgtype": "markdown", "markdown": {"content": message.text}})
-        if message.buttons:
-            try:
-                await self._push(message.origin, button_card(message))
-            except PlatformError as error:  # the text has arrived, and says which words to type
-                log.info("The bot %s could not show buttons: %s", self.link.name, error)
+        await offer_buttons(message, self._push)
         return ""
 
     async def _push(self, origin: Incoming, body: dict[str, Any]) -> None:

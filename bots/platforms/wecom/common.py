@@ -1,11 +1,15 @@
 """What WeCom's AI bots and its self-built apps have in common."""
 
+import logging
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from bots.platforms import errors
-from bots.platforms.messages import File, Outgoing
+from bots.platforms.messages import File, Incoming, Outgoing
+
+log = logging.getLogger(__name__)
 
 FILE_BYTES = 20 * 2**20
 _PICTURE_BYTES = 10 * 2**20
@@ -33,12 +37,19 @@ def media_kind(file: File) -> str:
     )
 
 
-def button_card(message: Outgoing) -> dict[str, Any]:
-    """It follows the request's text, for which a card has no room."""
+async def offer_buttons(
+    message: Outgoing, post: Callable[[Incoming, dict[str, Any]], Awaitable[object]]
+) -> None:
+    """They follow the request's text, for which a card has no room."""
+    if not message.buttons:
+        return
     card = {
         "card_type": "button_interaction",
         "main_title": {"title": _("Approve request %s?") % message.buttons[0].value.split()[-1]},
         "button_list": [{"text": button.label, "key": button.value} for button in message.buttons],
         "task_id": message.key,
     }
-    return {"msgtype": "template_card", "template_card": card}
+    try:
+        await post(message.origin, {"msgtype": "template_card", "template_card": card})
+    except errors.PlatformError as error:  # the text has arrived, and says which words to type
+        log.info("WeCom could not show buttons: %s", error)

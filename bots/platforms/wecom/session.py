@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from bots.platforms.adapter import Link
 from bots.platforms.answers import Answers
-from bots.platforms.errors import Permanent, Unconfirmed
+from bots.platforms.errors import MALFORMED, Permanent, Unconfirmed
 from bots.platforms.http import Socket, frames
 from bots.platforms.messages import File
 from bots.platforms.wecom.common import media_kind, raise_for
@@ -44,7 +44,7 @@ class Session:
                         )
                     else:
                         await self._link.handle(on_callback(frame))
-                except (ValueError, LookupError, TypeError, AttributeError) as error:
+                except MALFORMED as error:
                     log.warning("The bot %s skipped a malformed frame: %r", self._link.name, error)
         finally:
             self._answers.close()

@@ -23,4 +23,5 @@ PLATFORM = Platform(
     ],
     vouches=True,
     callback=True,
+    order=5,
 )

@@ -1,18 +1,17 @@
 import asyncio
 import logging
-from functools import cached_property
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-from aiohttp import FormData
 from django.http import HttpRequest, HttpResponse, HttpResponseForbidden
 from django.utils.translation import gettext as _
 
 from bots.formatting.blocks import PLAIN
-from bots.platforms.adapter import Adapter, Limits
-from bots.platforms.errors import ChatGone, Permanent, PlatformError
+from bots.platforms.adapter import Adapter, Limits, Link
+from bots.platforms.errors import ChatGone, Permanent
+from bots.platforms.http import FILE_SECONDS, Upload
 from bots.platforms.messages import File, Incoming, Media, Outgoing
-from bots.platforms.wecom.common import FILE_BYTES, button_card, media_kind
+from bots.platforms.wecom.common import FILE_BYTES, media_kind, offer_buttons
 from bots.platforms.wecom_app.api import Api
 from bots.platforms.wecom_app.envelope import Envelope
 from bots.platforms.wecom_app.parse import fields_of, parse
@@ -32,28 +31,26 @@ LIMITS = Limits(
 
 
 class WeComApp(Adapter):
-    @cached_property
-    def _api(self) -> Api:
-        """Lazy, because each callback has its own adapter, and makes no call."""
-        return Api(self.link)
+    def __init__(self, link: Link) -> None:
+        super().__init__(link)
+        self._api = Api(link)
 
     def limits(self, origin: Incoming) -> Limits:
         return LIMITS
 
     async def run(self) -> None:
         Envelope(self.settings)
-        await self._api.token.get()
+        await self._api.token()
         await self.link.connected()
         await asyncio.Event().wait()
 
     async def check(self) -> list[str]:
         Envelope(self.settings)
-        app = (await self._api.call("/agent/get", agentid=self.settings["agent_id"])).json
+        app = (await self._api.call("/agent/get", {"agentid": self.settings["agent_id"]})).json
         return [_("The app is switched off in WeCom.")] if app.get("close") else []
 
     async def close(self) -> None:
-        if "_api" in vars(self):
-            await self._api.http.close()
+        await self._api.close()
 
     async def callback(self, request: HttpRequest) -> HttpResponse:
         try:
@@ -87,10 +84,10 @@ class WeComApp(Adapter):
         return HttpResponse()
 
     async def sender_name(self, message: Incoming) -> str:
-        return str((await self._api.call("/user/get", userid=message.sender.id)).json.get("name", ""))
+        return str((await self._api.call("/user/get", {"userid": message.sender.id})).json.get("name", ""))
 
     async def download(self, message: Incoming, media: Media) -> File:
-        response = await self._api.call("/media/get", media_id=media.source["id"], seconds=120)
+        response = await self._api.call("/media/get", {"media_id": media.source["id"]}, seconds=FILE_SECONDS)
         return File("", response.body, response.headers.get("Content-Type", "").split(";")[0])
 
     async def send(self, message: Outgoing) -> str:
@@ -98,27 +95,18 @@ class WeComApp(Adapter):
         sent = await self._post(
             message.origin, await self._upload(message.files[0]) if message.files else text
         )
-        if message.buttons:
-            try:
-                await self._post(message.origin, button_card(message))
-            except PlatformError as error:  # the text has arrived, and says which words to type
-                log.info("The bot %s could not show buttons: %s", self.link.name, error)
+        await offer_buttons(message, self._post)
         return sent
 
     async def _post(self, origin: Incoming, body: dict[str, Any]) -> str:
         # No enable_duplicate_check: it compares the words, and would drop an answer that repeats an earlier one.
         address = {"touser": origin.chat_id, "agentid": self.settings["agent_id"]}
-        answer = (await self._api.call("/message/send", address | body)).json
+        answer = (await self._api.call("/message/send", json=address | body)).json
         if answer.get("invaliduser") or answer.get("unlicenseduser"):
             raise ChatGone(_("This person is outside the app's visible range."))
         return str(answer.get("msgid", ""))
 
     async def _upload(self, file: File) -> dict[str, Any]:
-        def form() -> FormData:
-            fields = FormData(quote_fields=False)  # WeCom would show a Chinese name percent-encoded
-            fields.add_field("media", file.data, filename=file.name, content_type=file.media_type)
-            return fields
-
         kind = media_kind(file)
-        uploaded = await self._api.call("/media/upload", form=form, seconds=120, type=kind)
+        uploaded = await self._api.call("/media/upload", {"type": kind}, upload=Upload("media", file))
         return {"msgtype": kind, kind: {"media_id": uploaded.json["media_id"]}}

@@ -13,4 +13,5 @@ PLATFORM = Platform(
         Action("pair", _("Link by pairing code"), asks=_("The phone's number, with its country code")),
         Action("logout", _("Log out")),
     ],
+    order=7,
 )

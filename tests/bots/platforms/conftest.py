@@ -4,10 +4,10 @@ from contextlib import ExitStack
 import pytest
 from django.core.management import call_command
 
-from bots.connector import progress, service
-from bots.inbox import media
+from bots.connector import service
 from bots.models import Bot
-from bots.outbox import sender
+from bots.outbox import progress, sender
+from bots.platforms import errors
 from mozi_site.apply import apply
 from tests.support.platforms import EMULATORS
 from tests.support.platforms.base import fresh
@@ -29,7 +29,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(sender, "FIRST_RETRY_SECONDS", 0.02)
-    monkeypatch.setattr(media, "RETRY_SECONDS", (0.01, 0.01))
+    monkeypatch.setattr(errors, "RETRY_SECONDS", (0.01, 0.01))
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0.05)
     monkeypatch.setattr(progress, "PLACEHOLDER_SECONDS", 3600)
     monkeypatch.setattr(service, "LOOK_SECONDS", 0.5)

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import httpx2
 import pytest
+from aiohttp import web
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -12,18 +14,19 @@ from django.utils import timezone
 
 from agents.conversations import post
 from agents.models import Conversation, Message, ModelCall
-from bots import tasks
+from bots import platforms, tasks
 from bots.apply import seed_from_environment
 from bots.connector import status
-from bots.inbox import context, store
+from bots.inbox import context, store, triage
 from bots.models import ApiUse, Bot, Delivery, Inbound
 from bots.outbox import deliveries
-from bots.platforms import http
+from bots.outbox import store as outbox_store
+from bots.platforms import http, registry
 from mozi_site.apply import apply, export
 from mozi_site.apply_file import BadFile
 from tests.support.emulator import Say
 from tests.support.factories import AgentFactory, ChatModelFactory
-from tests.support.platforms.base import Said
+from tests.support.platforms.base import Said, Shown, WebEmulator
 from tests.support.platforms.dingtalk import DingTalk
 from tests.support.platforms.feishu import Feishu
 from tests.support.platforms.speech import Speech
@@ -110,6 +113,31 @@ def test_a_webchat_answer_costs_the_outbox_no_query(li):
     assert not queries and deliveries.outcome_of(answer).state == "delivered"
 
 
+def test_a_message_costs_few_queries_beside_its_turn(add_bot, monkeypatch):
+    feishu, counts = add_bot(Feishu), {}
+    feishu.ask("first contact")
+    settled()
+
+    def counted(step):
+        def run(*arguments):
+            with CaptureQueriesContext(connection) as queries:
+                result = step(*arguments)
+            counts[step.__name__] = max(len(queries), counts.get(step.__name__, 0))
+            return result
+
+        return run
+
+    for name in ("next_work", "store_plan", "mark_sent"):
+        monkeypatch.setattr(outbox_store, name, counted(getattr(outbox_store, name)))
+    monkeypatch.setattr(triage, "begin", counted(triage.begin))
+    feishu.ask("warm")
+    settled()
+    counts.clear()
+    feishu.ask("hi")
+    settled()
+    assert counts["begin"] <= 40 and sum(counts.values()) <= 60, counts
+
+
 def test_admins_hear_once_that_a_bot_stays_down_and_that_it_is_back(add_bot, site, monkeypatch):
     monkeypatch.setattr(status, "ALERT_AFTER", timedelta(0))
     admin, ding = site.user("boss", admin=True), add_bot(DingTalk)
@@ -168,6 +196,46 @@ def test_a_message_that_keeps_failing_does_not_hold_up_its_chat(add_bot, monkeyp
     ding.say("next")
     ding.wait_for("Echo: next")
     assert "went wrong" in ding.texts()[0]
+
+
+def test_in_a_group_a_slow_download_holds_up_only_its_senders_messages(add_bot):
+    feishu = add_bot(Feishu)
+    feishu.downloads_open.clear()
+    feishu.say(file=("log.txt", b"slow"), group="lab")
+    feishu.say("read it", group="lab")
+    feishu.say("and me?", group="lab", sender="wang")
+    feishu.wait_for("Echo: and me?", "lab")
+    asked = Message.objects.filter(role="user").order_by("pk")
+    assert [message.text for message in asked] == ["and me?"]
+    feishu.downloads_open.set()
+    settled()
+    assert [(message.text, len(message.files)) for message in asked.all()[1:]] == [("", 1), ("read it", 0)]
+
+
+def test_the_manuals_platform_works_from_its_one_file(add_bot, site, tmp_path, monkeypatch):
+    manual = (ROOT / "docs/adding-a-platform.md").read_text()
+    (tmp_path / "relay").mkdir()
+    (tmp_path / "relay/__init__.py").write_text(manual.split("```")[1].removeprefix("python"))
+    monkeypatch.setattr(platforms, "__path__", [*platforms.__path__, str(tmp_path)])
+    monkeypatch.setitem(registry.PLATFORMS, "relay", registry.discover()["relay"])
+
+    class Relay(WebEmulator):
+        platform, connected = "relay", True
+        settings = property(lambda self: {"api_url": self.url, "key": "a-shared-key"})
+        sender_id = str
+
+        def routes(self):
+            async def take(request):
+                self.shown.append(Shown(**await request.json()))
+                return web.Response()
+
+            return [web.post("/send", take)]
+
+    relay = add_bot(Relay)
+    callback, said = f"{site.url}/bots/{relay.bot_name}/callback", {"id": "1", "from": "li", "text": "hi"}
+    for key, answer in (("wrong", 403), ("a-shared-key", 200)):
+        assert httpx2.post(callback, json=said, headers={"X-Key": key}, verify=False).status_code == answer
+    relay.wait_for("Echo: hi")
 
 
 def test_tidying_gives_up_what_waits_too_long_and_keeps_the_way_to_each_chat(add_bot, extend):

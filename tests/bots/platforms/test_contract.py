@@ -11,8 +11,10 @@ from agents.models import Approval, Conversation, Message
 from bots.connector import requests, status
 from bots.models import Bot, Contact, Delivery, Inbound
 from bots.outbox import deliveries
+from bots.platforms.email import mailbox
 from tests.support.emulator import Say
 from tests.support.factories import ChatModelFactory
+from tests.support.platforms import EMULATORS
 from tests.support.platforms.base import Said
 from tests.support.platforms.speech import Speech
 from tests.support.platforms.traffic import WRITE, long_answer, png, say_file, settled
@@ -20,6 +22,12 @@ from tests.support.waiting import eventually
 from tools import runtime
 
 needs = pytest.mark.needs
+
+
+@pytest.fixture(autouse=True)
+def mail_without_delay(monkeypatch):
+    """Dovecot announces a mail half a second late. The tests of email wait for that."""
+    monkeypatch.setattr(mailbox, "IDLE_SECONDS", 0.1)
 
 
 def test_a_message_delivered_again_gets_one_turn_and_one_reply(platform, model, hold):
@@ -329,31 +337,30 @@ def test_wrong_credentials_are_named_and_mending_them_takes_effect(add_bot, kind
     assert len(platform.shown) == 1
 
 
-def test_one_turn_and_one_reply_across_a_kill(emulate, kind, installation, model, hold):
-    platform = emulate(kind)
-    platform.site_url, platform.bot_name = installation.url, "bot"
-    bot = {
-        "name": "bot",
-        "agent": "mozi",
-        "platform": kind.platform,
-        "allow_from": [platform.sender_id("li")],
-    }
-    installation.configure(model, bots=[bot | platform.settings])
-    installation.environment |= platform.environment
+def test_one_turn_and_one_reply_across_a_kill(emulate, installation, model, hold):
+    """On every platform at once, since starting the servers is most of the work."""
+    platforms, bots = [emulate(kind) for kind in EMULATORS], []
+    for platform in platforms:
+        platform.site_url, platform.bot_name = installation.url, f"on-{platform.platform}"
+        bot = {"name": platform.bot_name, "agent": "mozi", "platform": platform.platform}
+        bots.append(bot | platform.settings | {"allow_from": [platform.sender_id("li")]})
+        installation.environment |= platform.environment
+    installation.configure(model, bots=bots)
     installation.start()
-    platform.set_up(installation.run)
-    model.script(Say("The one answer.", hold=hold), Say("The one answer."), Say("The end."))
-    said = platform.deliver(Said("hello"))
-    eventually(lambda: model.requests)
-    connections = platform.connections
+    for platform in platforms:
+        platform.set_up(installation.run)
+    for step in (Say("The one answer.", hold=hold), Say("The one answer."), Say("The end.")):
+        model.script(*[step] * len(platforms))
+    before = [(platform.deliver(Said("hello")), platform.connections) for platform in platforms]
+    eventually(lambda: len(model.requests) == len(platforms))
     installation.kill()
     installation.start()
-    eventually(lambda: platform.connections > connections or "socket" not in kind.abilities)
-    platform.deliver(said)
-    platform.wait_for("The one answer.")
-    platform.ask("bye")
-    assert [text.strip() for text in platform.texts()] == ["The one answer.", "The end."]
-    assert [text.split()[0] for role, text in model.requests[-1].messages if role == "user"] == [
-        "hello",
-        "bye",
-    ]
+    for platform, (said, connections) in zip(platforms, before, strict=True):
+        eventually(lambda p=platform, n=connections: p.connections > n or "socket" not in p.abilities)
+        platform.deliver(said)
+        platform.wait_for("The one answer.")
+    for platform in platforms:
+        platform.ask("bye")
+        assert [text.strip() for text in platform.texts()] == ["The one answer.", "The end."], platform
+        asked = [text.split()[0] for role, text in model.requests[-1].messages if role == "user"]
+        assert asked == ["hello", "bye"], platform

@@ -7,8 +7,9 @@ import pytest
 
 from agents.conversations import post
 from agents.models import Conversation, Message
-from bots.connector import progress, requests
+from bots.connector import requests
 from bots.models import Delivery, Inbound
+from bots.outbox import progress
 from bots.platforms.feishu.adapter import FeishuAdapter
 from tests.support.emulator import Call, Say
 from tests.support.platforms.base import Said
@@ -174,10 +175,21 @@ def test_when_feishu_has_closed_a_stream_the_answer_is_a_new_message(add_bot, mo
 
 def test_a_stream_is_closed_before_it_expires(add_bot, model, hold, monkeypatch):
     feishu, card = start_stream(add_bot, model, hold)
+    feishu.closing_failures.append("busy")
     monkeypatch.setattr(progress, "_CLOSING_MARGIN", 600)
     eventually(lambda: not card.streaming)
     hold.set()
     assert feishu.wait_for("Done") is not card and "Working" in card.text
+
+
+@pytest.mark.parametrize("failure", ["busy", "lost"])
+def test_closing_a_card_is_retried_and_shows_nothing_twice(add_bot, model, hold, failure):
+    feishu, card = start_stream(add_bot, model, hold)
+    feishu.closing_failures.append(failure)
+    hold.set()
+    settled()
+    assert feishu.shown == [card] and (card.text, card.streaming) == ("Working on it. Done", False)
+    assert Delivery.objects.values_list("state", "attempts").get() == ("delivered", 1)
 
 
 def test_a_streamed_answer_ends_with_real_tables(add_bot, model, hold):

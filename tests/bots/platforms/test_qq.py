@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 import trustme
 from aiohttp import web
+from django.db import OperationalError
 
 from bots.connector import status
+from bots.inbox import store
 from bots.models import Delivery
 from bots.platforms.qq import API_URL, api
 from tests.support.emulator import Say
@@ -113,6 +115,18 @@ def test_a_close_code_says_how_to_come_back(qq, code, greeting):
     assert "Echo: back" in qq.ask("back")
     assert qq.greetings == ["identify", greeting]
     assert qq.calls.count("/app/getAppAccessToken") == (2 if code == 4004 else 1)
+
+
+def test_a_message_that_could_not_be_stored_is_replayed(qq, monkeypatch):
+    insert = store._insert
+
+    def fail_once(_messages):
+        monkeypatch.setattr(store, "_insert", insert)
+        raise OperationalError
+
+    monkeypatch.setattr(store, "_insert", fail_once)
+    assert "Echo: hi" in qq.ask("hi")
+    assert qq.greetings == ["identify", "resume"]
 
 
 def test_a_forgotten_session_is_replaced(qq):

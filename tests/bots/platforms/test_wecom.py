@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from bots.connector import progress, requests, status
+from bots.connector import requests, status
+from bots.outbox import progress
 from bots.platforms.wecom import adapter, session
 from tests.support.emulator import Say
 from tests.support.platforms.traffic import WRITE, png, say_file, settled

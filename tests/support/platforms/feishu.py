@@ -41,6 +41,7 @@ class Feishu(WebEmulator):
         self.scopes, self.max_tables, self.stream_seconds = list(SCOPES), 5, 600
         self.tokens, self.resources, self.uploads, self.cards, self.by_uuid = set(), {}, {}, {}, {}
         self.history, self.recalled, self.answers, self.pings, self.throttled = {}, set(), {}, 0, 0
+        self.closing_failures = []  # for the next closings of a stream: "busy" or "lost"
         self._on_ack = {}
 
     @property
@@ -387,8 +388,13 @@ class Feishu(WebEmulator):
 
     async def _set_card(self, request):
         card, body = await self._card_change(request)
+        failure = self.closing_failures.pop() if self.closing_failures else ""
+        if failure == "busy":
+            return web.Response(status=503)
         card["json"]["config"] |= json.loads(body["settings"])["config"]
         self._show_card(card["shown"], card["json"])
+        if failure == "lost":
+            request.transport.abort()
         return ok()
 
     async def _replace_card(self, request):

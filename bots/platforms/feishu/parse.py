@@ -8,6 +8,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from bots.platforms.errors import MALFORMED
 from bots.platforms.messages import Incoming, Media, Sender
 
 FORWARDED = "merge_forward"
@@ -26,7 +27,7 @@ class Content:
     def read(self, kind: str, raw: str) -> "Content":
         try:
             self.text = self._words(kind, {} if kind == FORWARDED else json.loads(raw))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except MALFORMED:
             self.readable = False
         self.text = re.sub(
             r"@_(?:user_\d+|all)", lambda found: self.names.get(found[0], found[0]), self.text

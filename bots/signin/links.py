@@ -14,7 +14,7 @@ from bots.signin import accounts
 
 
 @never_cache
-def links(request: HttpRequest) -> HttpResponse:
+def page(request: HttpRequest) -> HttpResponse:
     person, action, code = caller(request), request.POST.get("do"), ""
     if action == "code":
         code = codes.issue(person)

@@ -12,23 +12,25 @@ from django.utils.translation import gettext as _
 
 from agents import live
 from agents.hooks import hooks
+from bots import signals
 from bots.formatting.blocks import written
 from bots.models import Inbound
 from bots.outbox import deliveries, store
 from bots.outbox.plan import Planner
 from bots.platforms.adapter import Adapter, Limits
-from bots.platforms.errors import Permanent, PlatformError, Throttled
+from bots.platforms.errors import Permanent, PlatformError, Throttled, persistently
 from bots.platforms.messages import Outgoing
 from tools.runtime import db
 
 log = logging.getLogger(__name__)
 
 QUIET_SECONDS = 1.0  # an answer that is ready by then is one message, and costs one call
-PLACEHOLDER_SECONDS = 0.9
+PLACEHOLDER_SECONDS = 0.6  # where nothing else shows that the message arrived
 LONGEST_WATCH_SECONDS = 3600
 UNCONFIRMED = "unconfirmed"  # in a stream that the chat may or may not show: the key that opens it
 _CLOSING_MARGIN = 10
 _HINTS_SHOWN = 8
+_TIMER_SLACK = 0.05
 
 
 class Watcher:
@@ -51,7 +53,8 @@ class Watcher:
 
     async def _run(self) -> None:
         listening = asyncio.create_task(self._listen())
-        started, pause = self._started, QUIET_SECONDS
+        started = self._started
+        pause = min(QUIET_SECONDS, PLACEHOLDER_SECONDS) if self._limits.placeholder else QUIET_SECONDS
         try:
             while not await self._ends_within(pause) and time.monotonic() - started < LONGEST_WATCH_SECONDS:
                 pause = self._limits.stream_interval
@@ -75,29 +78,26 @@ class Watcher:
         return self.ended.is_set()
 
     async def _listen(self) -> None:
-        layer, conversation_id = get_channel_layer(), self._inbound.conversation_id
-        group = live.conversation_group(conversation_id)
+        conversation_id = str(self._inbound.conversation_id)
         try:
-            channel = await layer.new_channel()
-            await layer.group_add(group, channel)
-            try:
+            async with signals.subscribed(live.conversation_group(conversation_id)) as channel:
                 live.send(
-                    live.WORKERS, {"type": "repeat", "conversation": str(conversation_id), "channel": channel}
+                    live.WORKERS, {"type": "repeat", "conversation": conversation_id, "channel": channel}
                 )
-                while not self.ended.is_set():
-                    signal = await layer.receive(channel)
+                while True:
+                    signal = await get_channel_layer().receive(channel)
                     if signal["type"] == "live.event":
                         self._note(signal["event"])
                     elif signal.get("channel") == channel:
                         for event in signal["events"]:
                             self._note(event)
-            finally:
-                await layer.group_discard(group, channel)
         except Exception as error:  # noqa: BLE001 - the answer arrives without the channel layer
             log.warning("Cannot listen to the channel layer: %r", error)
             self.ended.set()
 
     def _note(self, event: dict[str, Any]) -> None:
+        if self.ended.is_set():
+            return
         match event["type"]:
             case "delta":
                 self._text += event["text"]
@@ -121,7 +121,7 @@ class Watcher:
                 await db(deliveries.reply, self._inbound, "\n\n".join(dict.fromkeys(fresh)))
             return
         markdown = "\n\n".join([*self._hints[-_HINTS_SHOWN:], self._text[: self._limits.size]])
-        if self._limits.placeholder and time.monotonic() - self._started > PLACEHOLDER_SECONDS:
+        if self._limits.placeholder and time.monotonic() - self._started > PLACEHOLDER_SECONDS - _TIMER_SLACK:
             markdown = markdown or self._shown or _("Working on it…")
         pieces = (
             await asyncio.to_thread(Planner(self._adapter, self._limits).pieces, markdown) if markdown else []
@@ -182,7 +182,7 @@ class Progress:
 
     async def close(self, stream: dict[str, Any], text: str = "") -> None:
         with suppress(PlatformError):
-            await self.adapter.update_stream(stream, text or "…", last=True)
+            await persistently(self.adapter.update_stream, stream, text or "…", last=True)
 
     async def stop(self) -> None:
         for watcher in (watchers := list(self._watchers.values())):

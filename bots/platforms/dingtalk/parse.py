@@ -34,12 +34,9 @@ def _texts(node: Any) -> Iterator[str]:
 
 def _media(kind: str, content: dict[str, Any]) -> list[Media]:
     code = content.get("downloadCode") or content.get("pictureDownloadCode")
-    name = content.get("fileName") or _NAMES.get(kind, "")
-    return (
-        [Media(_KINDS.get(kind, "image"), name or _NAMES.get(_KINDS.get(kind, ""), ""), {"code": code})]
-        if code
-        else []
-    )
+    kind_here = _KINDS.get(kind, "image")
+    name = content.get("fileName") or _NAMES.get(kind_here, "")
+    return [Media(kind_here, name, {"code": code})] if code else []
 
 
 def _files(kind: str, content: Any) -> list[Media]:

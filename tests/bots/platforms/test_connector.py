@@ -135,7 +135,7 @@ def test_a_message_costs_few_queries_beside_its_turn(add_bot, monkeypatch):
     counts.clear()
     feishu.ask("hi")
     settled()
-    assert counts["begin"] <= 40 and sum(counts.values()) <= 60, counts
+    assert sum(counts.values()) <= 42, counts
 
 
 def test_admins_hear_once_that_a_bot_stays_down_and_that_it_is_back(add_bot, site, monkeypatch):

@@ -45,7 +45,7 @@ tests/node_modules/.installed: tests/package.json
 	@touch $@
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Mozi needs Python 3.11 or later.")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Mozi needs Python 3.15 or later.")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -14,6 +14,7 @@ from django.conf import settings
 from django.db import transaction
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
+lazy from PIL import Image as Pillow
 
 from agents.conversations import post
 from agents.errors import Refused
@@ -94,13 +95,11 @@ def _plain_name(name: str) -> str:
 
 def media_type_of(name: str, data: bytes) -> str:
     """A picture's type is read from its bytes, and nothing else is given one: pictures are shown inline."""
-    from PIL import Image as Pillow
-
     try:
         with Pillow.open(io.BytesIO(data), formats=PICTURE_FORMATS) as picture:
             if picture.width * picture.height <= _MAX_PIXELS:
                 return "image/jpeg" if picture.format == "MPO" else f"image/{picture.format}".lower()
-    except (OSError, ValueError, Pillow.DecompressionBombError):
+    except OSError, ValueError, Pillow.DecompressionBombError:
         pass
     guess = mimetypes.guess_type(name)[0]
     return guess if guess and guess not in PICTURE_TYPES else "application/octet-stream"

@@ -2,22 +2,20 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agents.models import Agent, Conversation, Message, Person, Space, Turn
 from agents.wires.types import ModelError, Request
 from tools.base import Assessment, Context, Output, Tool
 from tools.hooks import hookspec, manager
 from tools.workspace.base import Workspace
-
-if TYPE_CHECKING:
-    from agents.slash.registry import Command
-    from agents.turns.active import ActiveTurn
+lazy from agents.slash.registry import Command
+lazy from agents.turns.active import ActiveTurn
 
 
 class Hooks:
     @hookspec
-    def commands(self) -> Iterable["Command"] | None:
+    def commands(self) -> Iterable[Command] | None:
         """Slash commands, which work on every platform."""
 
     @hookspec
@@ -37,11 +35,11 @@ class Hooks:
         """A person's message is about to be stored. Raise Refused to turn it away."""
 
     @hookspec
-    def turn_claimed(self, turn: "ActiveTurn") -> None:
+    def turn_claimed(self, turn: ActiveTurn) -> None:
         """Called on the database thread that claims a turn, where a quick look-up costs no thread hop."""
 
     @hookspec
-    def before_step(self, turn: "ActiveTurn") -> Awaitable[None] | None:
+    def before_step(self, turn: ActiveTurn) -> Awaitable[None] | None:
         """An async function, awaited before each model call. It may add context, or raise Refused.
 
         It is asked again once room has been made, because context that it added earlier may be gone.
@@ -49,7 +47,7 @@ class Hooks:
 
     @hookspec(firstresult=True)
     def make_room(
-        self, turn: "ActiveTurn", request: Request, overflow: ModelError | None
+        self, turn: ActiveTurn, request: Request, overflow: ModelError | None
     ) -> Awaitable[bool] | None:
         """An async function, awaited before each model call and after an overflow. True if the history changed."""
 
@@ -58,7 +56,7 @@ class Hooks:
         """Names of tools to offer in this conversation beside the everyday ones. Called on the loop."""
 
     @hookspec(firstresult=True)
-    def workspace(self, turn: "ActiveTurn", context: Context, tool_name: str) -> Workspace | None:
+    def workspace(self, turn: ActiveTurn, context: Context, tool_name: str) -> Workspace | None:
         """Where this call works, if not in its space's folder. Asked once a call, on a database thread."""
 
     @hookspec

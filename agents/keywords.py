@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from tools import words
 
@@ -17,12 +17,10 @@ class Named(Protocol):
     def name(self) -> str: ...
 
 
-N = TypeVar("N", bound=Named)
-
 _terms = lru_cache(maxsize=8192)(words.key_terms)
 
 
-def search(things: Iterable[N], query: str, description: Callable[[N], str]) -> list[N]:
+def search[N: Named](things: Iterable[N], query: str, description: Callable[[N], str]) -> list[N]:
     """Best first. A rare word counts for more than a common one, and a name for more than a description."""
     query = query[:QUERY_CHARACTERS]
     wanted, spelt_out = words.key_terms(query), set(re.findall(r"[\w.-]+", query))

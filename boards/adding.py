@@ -71,7 +71,7 @@ def _read_key(path: str) -> str:
     try:
         if (file := Path(path).expanduser()).is_file() and file.stat().st_size <= MAX_KEY_BYTES:
             return decode(file.read_bytes())
-    except (OSError, ValueError, RuntimeError, DocumentError):
+    except OSError, ValueError, RuntimeError, DocumentError:
         pass
     raise Refused(_("--key must name a readable private key file."))
 

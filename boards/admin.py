@@ -17,6 +17,8 @@ from boards.models import Board, Status
 from boards.ssh.target import UntrustedHostKey, in_words
 from tools import runtime
 from tools.admin.base import ABILITIES, ACTIVITY, ModelAdmin, ReadOnly, TestableAdmin
+lazy from boards import fleet
+lazy from boards.fleet import explain
 
 
 class BoardForm(forms.ModelForm[Board]):
@@ -39,8 +41,6 @@ def _visible(request: HttpRequest) -> list[int]:
 
 
 def _probe(boards: list[Board]) -> list[OSError | None]:
-    from boards import fleet
-
     return runtime.wait_for(fleet.refresh([access.device_of(board) for board in boards]))
 
 
@@ -109,8 +109,6 @@ class BoardAdmin(TestableAdmin):
             self._report(request, board, error)
 
     def _report(self, request: HttpRequest, board: Board, error: OSError | None) -> None:
-        from boards.fleet import explain
-
         status = Status.objects.get(board=board)
         if isinstance(error, UntrustedHostKey) and status.offered_host_key:
             link = reverse("admin:boards_board_change", args=[board.pk]) + "?pin"

@@ -19,6 +19,7 @@ from boards.access import Device
 from boards.connect_line import ConnectLine
 from boards.listing import boards_for
 from tools.runtime import db
+lazy from boards import adding, fleet
 
 _DURATION = re.compile(r"(.*?)\s*(?<!\S)(\d{1,5})\s*(m|min|h|d|分钟|小时|天)", re.IGNORECASE)
 _MINUTES = {"h": 60, "小时": 60, "d": 1440, "天": 1440}
@@ -26,8 +27,6 @@ MAX_MINUTES = 7 * 1440
 
 
 async def connect(call: Invocation) -> str:
-    from boards import adding, fleet
-
     if not call.arguments:
         return await db(boards, call)
     line = connect_line.parse(call.arguments)

@@ -9,7 +9,7 @@ import posixpath
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from boards import protection
 from boards.ssh import files, matching, process
@@ -18,9 +18,7 @@ from tools.sandbox.isolated import isolated
 from tools.text import storable
 from tools.workspace.base import MAX_FILE_BYTES, Entry, Found, Search
 from tools.workspace.scan import MAX_DEPTH, SKIPPED_FOLDERS
-
-if TYPE_CHECKING:
-    from boards.workspace import BoardWorkspace
+lazy from boards.workspace import BoardWorkspace
 
 SECONDS = 30
 MAX_LISTING_BYTES = 16 * 2**20
@@ -41,7 +39,7 @@ class Selection:
 
 
 class Finder:
-    def __init__(self, workspace: "BoardWorkspace") -> None:
+    def __init__(self, workspace: BoardWorkspace) -> None:
         self._workspace = workspace
         self._selected: dict[tuple[Search, bool], Selection] = {}
 

@@ -80,7 +80,7 @@ class RecordedProcess:
     @classmethod
     async def start(
         cls, device: Device, journal: Journal, command: str, seconds: float, action: str = "board command"
-    ) -> "RecordedProcess":
+    ) -> RecordedProcess:
         event = await journal.begin(action, command=command)
         try:
             remote = await RemoteProcess.start(

@@ -6,7 +6,8 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+
+lazy from paramiko import SFTPClient
 
 from boards import protection, search, shell
 from boards.access import Device
@@ -17,11 +18,6 @@ from boards.ssh.target import LinkDropped, LinkError
 from tools.builtin.shell import BACKGROUND_SECONDS
 from tools.text import storable
 from tools.workspace.base import MAX_FILE_BYTES, Entry, Found, Process, Search
-
-if TYPE_CHECKING:
-    from paramiko import SFTPClient
-
-T = TypeVar("T")
 
 
 class BoardWorkspace:
@@ -53,14 +49,14 @@ class BoardWorkspace:
     def is_protected(self, path: str) -> bool:
         return True
 
-    def _absolute(self, sftp: "SFTPClient", path: str) -> str:
+    def _absolute(self, sftp: SFTPClient, path: str) -> str:
         self._home = self._home or sftp.normalize(".")
         whole = self._home
         for part in (self.device.board.folder, path):
             whole = self._home + part[1:] if part.partition("/")[0] == "~" else posixpath.join(whole, part)
         return posixpath.normpath(re.sub("^/+", "/", whole))
 
-    def _locate(self, sftp: "SFTPClient", path: str, follow: bool = True) -> tuple[str, bool]:
+    def _locate(self, sftp: SFTPClient, path: str, follow: bool = True) -> tuple[str, bool]:
         """The path without links, which is the one that is opened, and whether it is protected."""
         whole = self._absolute(sftp, path)
         if self._protected is None:
@@ -71,7 +67,7 @@ class BoardWorkspace:
         real = files.resolve(sftp, whole) if follow else posixpath.join(files.resolve(sftp, folder), name)
         return real, self.hides(whole) or self.hides(real)
 
-    def _behind_links(self, sftp: "SFTPClient", patterns: list[str]) -> Iterator[str]:
+    def _behind_links(self, sftp: SFTPClient, patterns: list[str]) -> Iterator[str]:
         """A protected folder may itself be a link, and its files then have a second name."""
         for pattern in (p for p in patterns if p.startswith("/")):
             fixed, rest = protection.split(pattern)
@@ -87,7 +83,7 @@ class BoardWorkspace:
     async def locate(self, path: str) -> tuple[str, bool]:
         return await self._sftp(path, lambda sftp, normal: self._locate(sftp, normal))
 
-    def _allowed(self, sftp: "SFTPClient", path: str, follow: bool = True) -> str:
+    def _allowed(self, sftp: SFTPClient, path: str, follow: bool = True) -> str:
         real, protected = self._locate(sftp, path, follow)
         if protected and real not in self.unlocked:
             raise PermissionError(
@@ -98,7 +94,7 @@ class BoardWorkspace:
     async def allowed(self, path: str) -> str:
         return await self._sftp(path, self._allowed)
 
-    async def _sftp(self, path: str, work: Callable[["SFTPClient", str], T], changing: bool = False) -> T:
+    async def _sftp[T](self, path: str, work: Callable[[SFTPClient, str], T], changing: bool = False) -> T:
         normal = self.normalize(path)
 
         def call() -> T:
@@ -127,7 +123,7 @@ class BoardWorkspace:
             "board delete", path, lambda sftp, p: files.delete(sftp, self._allowed(sftp, p, False))
         )
 
-    async def _change(self, action: str, path: str, work: Callable[["SFTPClient", str], None]) -> None:
+    async def _change(self, action: str, path: str, work: Callable[[SFTPClient, str], None]) -> None:
         self._check_approved()
         event = await self.journal.begin(action, path=self.normalize(path))
         try:
@@ -175,7 +171,7 @@ class BoardWorkspace:
 def _about(path: str) -> Iterator[None]:
     try:
         yield
-    except (LinkError, LinkDropped):
+    except LinkError, LinkDropped:
         raise
     except OSError as error:
         raise OSError(error.errno or errno.EIO, error.strerror or f"The board said: {error}", path) from None

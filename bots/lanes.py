@@ -1,13 +1,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Generic, TypeVar
 
-K = TypeVar("K", bound=Hashable)
 log = logging.getLogger(__name__)
 
 
-class Lanes(Generic[K]):
+class Lanes[K: Hashable]:
     """Runs `drain(key)` when a key is woken: never twice at once, and once more if it was woken meanwhile."""
 
     def __init__(self, drain: Callable[[K], Awaitable[None]]) -> None:

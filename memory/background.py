@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -13,8 +12,6 @@ from agents.turns.claim import ClaimLost
 from agents.turns.lease import PROCESS_ID
 from memory.models.base import Claimable
 from tools import instant
-
-C = TypeVar("C", bound=Claimable)
 
 WAKE = "memory.wake"
 INDEXING, EMBEDDING, CONSOLIDATING, FORGETTING = "indexing", "embedding", "consolidating", "forgetting"
@@ -51,7 +48,7 @@ async def serve(kind: str, step: Callable[[], Awaitable[bool]]) -> None:
         alarm.set()
 
 
-def claim(waiting: QuerySet[C]) -> C | None:
+def claim[C: Claimable](waiting: QuerySet[C]) -> C | None:
     """Take the first row that no other live process has. A process does one of each kind at a time."""
     others = Process.alive().exclude(pk=PROCESS_ID).values("pk")
     while row := waiting.filter(Q(process=None) | ~Q(process__in=others)).first():
@@ -64,7 +61,7 @@ def claim(waiting: QuerySet[C]) -> C | None:
 
 
 @contextmanager
-def held(row: C) -> Iterator[C]:
+def held[C: Claimable](row: C) -> Iterator[C]:
     """A transaction, with the row as it is now, that begins only if the row is still this process's."""
     with transaction.atomic():
         fresh = type(row)._default_manager.select_for_update().filter(pk=row.pk, process=PROCESS_ID).first()

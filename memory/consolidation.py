@@ -10,6 +10,7 @@ import pydantic
 from django.core.exceptions import ValidationError
 from django.db.models import F, Q
 from django.utils import timezone
+lazy import json_repair
 
 from agents import model_calls, prompts
 from agents.conversations import locked
@@ -105,8 +106,6 @@ async def step() -> bool:
 
 
 def _read(answer: str) -> Findings:
-    import json_repair
-
     return Findings.model_validate(json_repair.loads(answer[max(answer.find("{"), 0) :]))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
+lazy import json5
 
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
@@ -84,7 +85,6 @@ def parse_json(text: str, build: Callable[[Any], dict[str, Any]] | None = None) 
     except json.JSONDecodeError:
         if len(text) > MAX_JSON5_CHARACTERS:
             raise
-    import json5
 
     try:
         return json5.loads(text, object_pairs_hook=build)

@@ -112,7 +112,7 @@ def _with(value: Any, path: str, new: Any) -> Any:
 def _parse(text: str) -> Any:
     try:
         value = yaml.load(text, apply_file.Loader)
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         if text.startswith(("[", "{")):
             raise BadFile(_("Write a list as [a, b], and a map as {a: b}.")) from None
         return text

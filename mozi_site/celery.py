@@ -5,6 +5,8 @@ from typing import Any
 
 from celery import Celery, signals
 
+lazy from mozi_site.server.node import Node
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mozi_site.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
@@ -17,8 +19,6 @@ app.set_default()
 @signals.worker_ready.connect
 def _serve_beside_plain_worker(**_kwargs: Any) -> None:
     """Only `celery worker` sends this signal. `mozi start` runs a node of its own."""
-    from mozi_site.server.node import Node
-
     node = Node(["worker"])
     node.start()
     signals.worker_shutdown.connect(lambda **_kwargs: node.stop(), weak=False)

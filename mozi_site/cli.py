@@ -7,6 +7,9 @@ import io
 import os
 import sys
 from pathlib import Path
+lazy from importlib.metadata import version
+
+lazy from django.core.management import execute_from_command_line
 
 _FOOTER = """
 `mozi COMMAND --help` describes one. Django's commands work too, such as
@@ -35,12 +38,9 @@ def main() -> None:
                 print(f"  {name:<10}{text.partition('. ')[0].removesuffix('.')}")
             print(_FOOTER)
         case ["--version" | "-V" | "version"]:
-            from importlib.metadata import version
-
             print(f"mozi {version('mozi')}")
         case arguments:
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "mozi_site.settings")
-            from django.core.management import execute_from_command_line
 
             atexit.register(gc.freeze)  # or Python spends 0.2 s collecting what is about to go anyway
             execute_from_command_line(["mozi", *arguments])

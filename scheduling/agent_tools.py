@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -14,8 +14,6 @@ from scheduling import destinations, jobs, lookup, runs, words
 from scheduling.models import Job
 from tools.base import Assessment, Context, Risk, ToolError, tool
 from tools.runtime import db
-
-T = TypeVar("T")
 
 MAX_LISTED = 100
 _MAY_BE_BLANK = ("enabled", "workdays", "approved_tools", "model")
@@ -74,7 +72,7 @@ def _new(conversation: Conversation, given: dict[str, Any]) -> Job:
     return job
 
 
-async def _in_database(context: Context, work: Callable[[Conversation], T]) -> T:
+async def _in_database[T](context: Context, work: Callable[[Conversation], T]) -> T:
     conversation = turn_of(context).conversation
     try:
         return await db(lambda: work(conversation.root or conversation))

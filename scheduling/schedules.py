@@ -38,7 +38,7 @@ class Schedule:
     on_workdays: bool = False
 
     @classmethod
-    def load(cls, stored: Mapping[str, Any]) -> "Schedule":
+    def load(cls, stored: Mapping[str, Any]) -> Schedule:
         at, anchor = (
             datetime.fromisoformat(stored[key]).astimezone(UTC) if key in stored else None
             for key in ("at", "anchor")

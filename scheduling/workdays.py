@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from django.utils.translation import gettext as _
+lazy import holidays
 
 from scheduling.models import CalendarDay, current_policy
 from tools import configuration
@@ -19,8 +20,6 @@ class OfficialYear:
 
 @functools.lru_cache(maxsize=256)
 def official_year(country: str, year: int) -> OfficialYear:
-    import holidays
-
     # A make-up day at the end of December belongs to the next year's notice.
     official = holidays.country_holidays(country, years=[year, year + 1])
     days = (date(year, 1, 1) + timedelta(days=n) for n in range(366))

@@ -1,6 +1,6 @@
 """How one kind of row appears in the file of `mozi apply` and `mozi export`."""
 
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from django.contrib.auth.models import Group
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 
 from tools.secrets import SecretField
 
-M = TypeVar("M", bound=models.Model)
 Entry = dict[str, Any]
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -46,7 +45,7 @@ def related(field: str, model: Any, name: Any) -> Any:
         raise problem(field, message) from None
 
 
-class Section(Generic[M]):
+class Section[M: models.Model]:
     """Subclass it, name the model and its fields, and return an instance from the `apply_sections` hook."""
 
     name: ClassVar[str]

@@ -4,16 +4,13 @@ import functools
 import threading
 import uuid
 from collections.abc import Callable, Hashable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from django.apps import apps
 from django.db import models
 from django.db.models import signals
 
 from tools import rows
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class _Moment(threading.local):
@@ -64,7 +61,7 @@ def watch(*watched: type[models.Model]) -> None:
             signals.m2m_changed.connect(_on_change, field.remote_field.through)
 
 
-def cached(function: Callable[P, T]) -> Callable[P, T]:
+def cached[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Remember the result for each set of arguments. It is shared between threads, so never change it."""
     results: dict[Hashable, tuple[str, T]] = {}
 

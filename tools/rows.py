@@ -7,13 +7,11 @@ conversions from the model. They send no signals. Everything that is not on that
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any
 from uuid import UUID
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models.base import ModelState
-
-M = TypeVar("M", bound=models.Model)
 
 
 def execute(sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
@@ -36,7 +34,7 @@ def synced_later() -> Iterator[None]:
         execute("PRAGMA synchronous=FULL")
 
 
-class Select(Generic[M]):
+class Select[M: models.Model]:
     """`Select(Turn, "id = %s")(7)` is `list(Turn.objects.filter(pk=7))`."""
 
     def __init__(self, model: type[M], where: str, *, lock: bool = False) -> None:
@@ -78,7 +76,7 @@ def _insertion(model: type[models.Model]) -> tuple[str, list[Any]]:
     return f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({places}) RETURNING id", fields
 
 
-def insert(row: M) -> M:
+def insert[M: models.Model](row: M) -> M:
     """Save a new row of a model with an automatic id."""
     sql, fields = _insertion(type(row))
     connection = connections[DEFAULT_DB_ALIAS]

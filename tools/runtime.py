@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import uvloop
 from django.conf import settings
@@ -16,9 +16,6 @@ from django.db import connection
 from django.utils import translation
 
 from tools import configuration
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +63,7 @@ def _reap(task: asyncio.Task[Any]) -> None:
         log.error("Background work failed", exc_info=error)
 
 
-def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
+def wait_for[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine on the loop from synchronous code, such as a view or a command."""
     language = translation.get_language()
 
@@ -90,9 +87,8 @@ def release_connection() -> None:
         connection.close()
 
 
-async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+async def db[**P, T](function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a short synchronous function that uses the database. Every turn shares these threads."""
-
     language = translation.get_language() or settings.LANGUAGE_CODE
 
     def call() -> T:
@@ -108,7 +104,7 @@ async def db(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     return await asyncio.get_running_loop().run_in_executor(_database_threads(), call)
 
 
-async def db_first(function: Callable[[], T]) -> T:
+async def db_first[T](function: Callable[[], T]) -> T:
     """`db`, ahead of whatever is queued: for the write that a platform's acknowledgement waits on."""
     result: Future[T] = Future()
     _urgent.append((function, result))

@@ -60,7 +60,7 @@ def _words(text: str) -> Iterator[str]:
     for unspaced, spaced in _RUN.findall(fold(text)):
         if unspaced:
             yield from unspaced
-            yield from map(str.__add__, unspaced, unspaced[1:])
+            yield from map(str.__add__, unspaced, unspaced[1:], strict=False)
         elif spaced.isalpha():
             yield spaced[:LONGEST_TERM]
         else:

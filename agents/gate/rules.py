@@ -20,7 +20,7 @@ class Rules:
     rules: list[ToolRule]
 
     @classmethod
-    def of(cls, agent: Agent) -> "Rules":
+    def of(cls, agent: Agent) -> Rules:
         return cls(list(ToolRule.objects.filter(Q(agent=agent) | Q(agent=None))))
 
     def find(self, tool: str, group_ids: Collection[int]) -> ToolRule | None:

@@ -21,7 +21,7 @@ _TERMINAL = "terminal."
 def validate_time_zone(name: str) -> None:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValidationError(_("Unknown time zone. Use a name such as Asia/Shanghai.")) from None
 
 

@@ -121,12 +121,12 @@ class Provider(models.Model):
 
 
 class ChatModelManager(models.Manager["ChatModel"]):
-    def get_by_natural_key(self, label: str) -> "ChatModel":
+    def get_by_natural_key(self, label: str) -> ChatModel:
         provider, _slash, name = label.partition("/")
         return self.get(provider__name=provider, name=name)
 
 
-def _price(label: StrOrPromise, help_text: StrOrPromise = "") -> "models.DecimalField[Any, Decimal | None]":
+def _price(label: StrOrPromise, help_text: StrOrPromise = "") -> models.DecimalField[Any, Decimal | None]:
     at_least_zero = [MinValueValidator(0)]
     return models.DecimalField(
         label,

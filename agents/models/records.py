@@ -49,7 +49,7 @@ class Approval(models.Model):
         return f"{self.pk}: {self.tool}"
 
     @classmethod
-    def open_to(cls, person: Person) -> "models.QuerySet[Approval]":
+    def open_to(cls, person: Person) -> models.QuerySet[Approval]:
         """The approvals that this person is entitled to decide, whatever their state."""
         own = Q(by_others=False, requester=person)
         as_approver = Q(pk__in=cls.objects.filter(approvers__in=person.group_ids)) & ~Q(requester=person)

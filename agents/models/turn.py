@@ -20,7 +20,7 @@ class Process(models.Model):
         default_permissions = ()
 
     @classmethod
-    def alive(cls) -> "models.QuerySet[Process]":
+    def alive(cls) -> models.QuerySet[Process]:
         return cls.objects.filter(expires_at__gt=Now())
 
 

@@ -132,7 +132,7 @@ class Loaded:
             async def guarded(*arguments: Any) -> Any:
                 try:
                     return await function(*arguments)
-                except (ToolError, Refused, Pending, ClaimLost):
+                except ToolError, Refused, Pending, ClaimLost:
                     raise
                 except FAILURES as error:
                     await db(report, self.row, tool.name, error)

@@ -40,7 +40,7 @@ def _content(path: str, value: Any) -> bytes:
         return value.encode()
     try:
         return base64.b64decode("".join(value["base64"].split()), validate=True)
-    except (TypeError, KeyError, AttributeError, binascii.Error):
+    except TypeError, KeyError, AttributeError, binascii.Error:
         raise problem(f"files.{path}", _("Expected text, or {base64: …}.")) from None
 
 

@@ -69,7 +69,7 @@ def unpack(data: bytes, name: str, under: str | None = None) -> list[Bundle]:
                     _("It unpacks to more than %(size)d MB.") % {"size": MAX_UNPACKED_BYTES >> 20}, 413
                 )
             return [_bundle(archive, group, posixpath.basename(top) or name) for top, group in groups.items()]
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, DocumentError):
+    except zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, DocumentError:
         raise Refused(_("This is not a zip file, or it is damaged.")) from None
 
 

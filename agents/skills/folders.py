@@ -47,7 +47,7 @@ class Found:
     def key(self) -> str:
         return slug(self.name)
 
-    def warned(self, warning: StrOrPromise) -> "Found":
+    def warned(self, warning: StrOrPromise) -> Found:
         return replace(self, manifest=replace(self.manifest, warnings=(*self.manifest.warnings, warning)))
 
 

@@ -145,7 +145,7 @@ def _yaml(text: str) -> Any:
         return None
     try:
         return yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+    except yaml.YAMLError, RecursionError, ValueError, OverflowError:
         return None
 
 

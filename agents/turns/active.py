@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import cast
 
 from django.utils.translation import gettext as _
 
@@ -28,7 +28,6 @@ from agents.wires.types import Failure, ModelError, Reply, Request, Target
 from tools.hooks import collect
 from tools.runtime import db
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -47,7 +46,7 @@ class ActiveTurn:
         self.answered = False
         self._unstored_context: list[Entry] = []
 
-    async def write(self, change: Callable[[Conversation, Turn], T]) -> T:
+    async def write[T](self, change: Callable[[Conversation, Turn], T]) -> T:
         """Run a function in a transaction under the claim. Raises ClaimLost."""
 
         def transact() -> T:

@@ -5,7 +5,6 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from django.db import OperationalError
 
@@ -26,9 +25,7 @@ from tools.redaction import redact
 from tools.runtime import db
 from tools.text import storable
 from tools.workspace.base import Workspace
-
-if TYPE_CHECKING:
-    from agents.turns.active import ActiveTurn
+lazy from agents.turns.active import ActiveTurn
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +37,14 @@ def links_in(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"https?://[!#-&(-;=?-~]*[\w/=]", text, re.ASCII | re.IGNORECASE)))
 
 
-def turn_of(context: Context) -> "ActiveTurn":
+def turn_of(context: Context) -> ActiveTurn:
     """The turn behind a tool's context, for tools of the apps above this one."""
     assert isinstance(context, Call)
     return context.turn
 
 
 class Call:
-    def __init__(self, turn: "ActiveTurn", call: ToolCall) -> None:
+    def __init__(self, turn: ActiveTurn, call: ToolCall) -> None:
         self.turn = turn
         self._call = call
         self.call_id = call["id"]
@@ -151,7 +148,7 @@ class Call:
         try:
             async with asyncio.timeout(tool.timeout):
                 output = await tool.run(self, self._call["arguments"])
-        except (Pending, ClaimLost, OperationalError):
+        except Pending, ClaimLost, OperationalError:
             raise  # a database that is down interrupts the turn as a crash would; it is not the tool's answer
         except Exception as error:  # noqa: BLE001 - whatever a tool raises is its result
             return Output(_describe(tool, error), is_error=True)

@@ -29,7 +29,7 @@ class View:
     caps: dict[int, int] = field(default_factory=dict)  # messages that are shown cut to so many tokens
 
     @classmethod
-    def of(cls, conversation: Conversation) -> "View":
+    def of(cls, conversation: Conversation) -> View:
         stored = conversation.state.get(VIEW)
         if not stored or stored["start"] != conversation.context_start:
             return cls()

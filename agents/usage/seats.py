@@ -44,7 +44,7 @@ def _give_back(taken: list[int]) -> None:
 async def seat(provider_id: int) -> AsyncIterator[None]:
     taken: list[int] = []
 
-    async def leave(attempt: "asyncio.Future[bool] | None") -> None:
+    async def leave(attempt: asyncio.Future[bool] | None) -> None:
         if attempt:
             await asyncio.wait([attempt])  # a stopped turn's attempt may still succeed
         await db(_give_back, taken)

@@ -5,15 +5,14 @@ import importlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl
+
+lazy import httpx2
 
 from agents.wires.errors import Fault
 from agents.wires.jsontext import loads
 from agents.wires.types import Endpoint, Failure, Wire
-
-if TYPE_CHECKING:
-    import httpx2
 
 MAX_CONNECTIONS = 2000
 CONNECT_SECONDS = 10
@@ -24,7 +23,7 @@ _SDK_NAMES: dict[Wire, str] = {"chat": "openai", "responses": "openai", "anthrop
 class Sdk:
     module: Any
     httpx: Any
-    pool: "httpx2.AsyncClient"
+    pool: httpx2.AsyncClient
     clients: dict[object, Any] = field(default_factory=dict)
 
 
@@ -37,14 +36,14 @@ class Connection:
         self._client = client
         self.read_errors: tuple[type[Exception], ...] = (sdk.httpx.RequestError, sdk.module.APIError, OSError)
 
-    async def post(self, path: str, body: bytes) -> "httpx2.Response":
+    async def post(self, path: str, body: bytes) -> httpx2.Response:
         """The caller reads the response and closes it."""
         return await self._send(self._client.post, path, content=body, stream=True)
 
-    async def get(self, path: str) -> "httpx2.Response":
+    async def get(self, path: str) -> httpx2.Response:
         return await self._send(self._client.get, path)
 
-    async def _send(self, method: Any, path: str, **options: Any) -> "httpx2.Response":
+    async def _send(self, method: Any, path: str, **options: Any) -> httpx2.Response:
         try:
             response: httpx2.Response = await method(path, cast_to=self._sdk.httpx.Response, **options)
         except self._sdk.module.APIStatusError as error:

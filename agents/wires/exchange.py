@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any
 
 from agents.events import Emit
 from agents.transcript import Entry
@@ -15,8 +15,6 @@ from agents.wires.jsontext import dumps
 from agents.wires.plan import Plan
 from agents.wires.sse import EventDecoder
 from agents.wires.types import Failure
-
-T = TypeVar("T")
 
 MAX_STREAM_BYTES = 128 * 2**20
 LINGER_SECONDS = 0.5  # how long to wait for a finished stream to close, so that its connection can be reused
@@ -55,7 +53,7 @@ class Exchange:
         if not self.draft.ending:
             raise Fault(trouble, kind=Failure.SERVER) from None
 
-    async def _read_stream(self, chunks: AsyncGenerator[bytes, None], deadline: asyncio.Timeout) -> None:
+    async def _read_stream(self, chunks: AsyncGenerator[bytes], deadline: asyncio.Timeout) -> None:
         draft, decoder = self.draft, self._decoder
         now, patience = asyncio.get_running_loop().time, self._plan.quirks.stall_seconds
         received, extend_at = 0, now() + patience / 20
@@ -88,7 +86,7 @@ class Exchange:
         return True
 
     @staticmethod
-    def _guarded(read: Callable[[Any], T], data: Any) -> T:
+    def _guarded[T](read: Callable[[Any], T], data: Any) -> T:
         try:
             return read(data)
         except (ValueError, LookupError, TypeError, AttributeError) as error:

@@ -5,15 +5,13 @@ import posixpath
 import secrets
 import stat
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from paramiko import SFTPAttributes, SFTPClient, SFTPFile
+lazy from paramiko import SFTPAttributes, SFTPClient, SFTPFile
 
 KERNEL_FOLDERS = ("/proc/", "/sys/")  # their files have no true size, and cannot be replaced
 
 
-def resolve(sftp: "SFTPClient", path: str) -> str:
+def resolve(sftp: SFTPClient, path: str) -> str:
     """The path without links, whether or not its end exists."""
     try:
         return sftp.normalize(path)
@@ -24,20 +22,20 @@ def resolve(sftp: "SFTPClient", path: str) -> str:
         raise OSError(errno.EILSEQ, "It leads to a name that is not UTF-8") from None
 
 
-def status(sftp: "SFTPClient", path: str) -> "SFTPAttributes | None":
+def status(sftp: SFTPClient, path: str) -> SFTPAttributes | None:
     with suppress(FileNotFoundError):
         return sftp.lstat(path)
     return None
 
 
-def _check_regular(found: "SFTPAttributes") -> None:
+def _check_regular(found: SFTPAttributes) -> None:
     if stat.S_ISDIR(found.st_mode or 0):
         raise IsADirectoryError(errno.EISDIR, "Is a directory")
     if not stat.S_ISREG(found.st_mode or 0):
         raise PermissionError(errno.EACCES, "A link or a special file, not a regular file")
 
 
-def read(sftp: "SFTPClient", path: str, limit: int) -> bytes:
+def read(sftp: SFTPClient, path: str, limit: int) -> bytes:
     _check_regular(found := sftp.lstat(path))
     size, chunks, total = found.st_size or 0, [], 0
     if size > limit:
@@ -54,7 +52,7 @@ def read(sftp: "SFTPClient", path: str, limit: int) -> bytes:
     return b"".join(chunks)
 
 
-def write(sftp: "SFTPClient", path: str, data: bytes) -> None:
+def write(sftp: SFTPClient, path: str, data: bytes) -> None:
     """Replace the file in one step where its folder and owner allow it, so that a failure leaves the old content."""
     if old := status(sftp, path):
         _check_regular(old)
@@ -67,7 +65,7 @@ def write(sftp: "SFTPClient", path: str, data: bytes) -> None:
         return _fill(file, data)
 
 
-def _replace(sftp: "SFTPClient", path: str, data: bytes, old: "SFTPAttributes | None") -> None:
+def _replace(sftp: SFTPClient, path: str, data: bytes, old: SFTPAttributes | None) -> None:
     draft = posixpath.join(posixpath.dirname(path), f".mozi-{secrets.token_hex(8)}")
     try:
         with sftp.open(draft, "wx") as file:
@@ -82,7 +80,7 @@ def _replace(sftp: "SFTPClient", path: str, data: bytes, old: "SFTPAttributes | 
         raise
 
 
-def _fill(file: "SFTPFile", data: bytes) -> None:
+def _fill(file: SFTPFile, data: bytes) -> None:
     # paramiko drops the errors of pipelined writes, such as a full disk, unless a plain one follows them.
     step = file.MAX_REQUEST_SIZE
     for start in range(0, len(data), step):
@@ -95,7 +93,7 @@ def _fill(file: "SFTPFile", data: bytes) -> None:
             raise
 
 
-def _make_folder(sftp: "SFTPClient", path: str) -> None:
+def _make_folder(sftp: SFTPClient, path: str) -> None:
     if not (found := status(sftp, path)):
         _make_folder(sftp, posixpath.dirname(path))
         sftp.mkdir(path)
@@ -103,7 +101,7 @@ def _make_folder(sftp: "SFTPClient", path: str) -> None:
         raise NotADirectoryError(errno.ENOTDIR, "Not a directory")
 
 
-def delete(sftp: "SFTPClient", path: str) -> None:
+def delete(sftp: SFTPClient, path: str) -> None:
     if not stat.S_ISDIR(sftp.lstat(path).st_mode or 0):
         return sftp.remove(path)
     try:

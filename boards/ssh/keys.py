@@ -6,17 +6,17 @@ import re
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from django.utils.translation import gettext as _
+lazy from cryptography.hazmat.primitives import serialization
+lazy from cryptography.hazmat.primitives import serialization as formats
 
 _PUBLIC_KEY = re.compile(r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+([A-Za-z0-9+/=]+)")
 
 
 def host_key_in(text: str) -> str:
     """`type base64`, from a .pub file or a line of known_hosts or ssh-keyscan."""
-    from cryptography.hazmat.primitives import serialization
-
     try:
         key = serialization.load_ssh_public_key(" ".join(_PUBLIC_KEY.findall(text)[0]).encode())
-    except (IndexError, ValueError, UnsupportedAlgorithm):
+    except IndexError, ValueError, UnsupportedAlgorithm:
         raise ValueError(_("Expected a public key, such as ssh-ed25519 AAAA…")) from None
     return key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
 
@@ -29,8 +29,6 @@ def fingerprint(host_key: str) -> str:
 
 def unlocked(private_key: str, passphrase: str) -> tuple[str, str]:
     """The key's type, and the key in OpenSSH's format: paramiko cannot read PKCS #8."""
-    from cryptography.hazmat.primitives import serialization as formats
-
     # An environment variable or a YAML file may have escaped or indented the lines.
     data = "\n".join(line.strip() for line in private_key.replace("\\n", "\n").splitlines()).encode() + b"\n"
     load = formats.load_ssh_private_key if b"OPENSSH" in data else formats.load_pem_private_key
@@ -44,7 +42,7 @@ def unlocked(private_key: str, passphrase: str) -> tuple[str, str]:
             formats.Encoding.PEM, formats.PrivateFormat.OpenSSH, formats.NoEncryption()
         )
         kind = host_key_in(public.decode()).split()[0]
-    except (TypeError, ValueError, UnsupportedAlgorithm):
+    except TypeError, ValueError, UnsupportedAlgorithm:
         raise ValueError(
             _(
                 "Expected an Ed25519, ECDSA or RSA private key. If it has a passphrase, give that as the password."

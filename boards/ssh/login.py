@@ -26,7 +26,7 @@ logging.getLogger("paramiko").setLevel(logging.CRITICAL)
 
 
 class Connection(paramiko.Transport):
-    jump: "Connection | None" = None
+    jump: Connection | None = None
 
     def close(self) -> None:
         # Behind a jump host the socket is a channel, whose closing is a write that can fail.

@@ -6,19 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar, TypeVarTuple
 
 from django.utils.translation import gettext_noop
+lazy import paramiko
+lazy from paramiko import Channel, SFTPClient
 
 from boards.ssh.target import LinkDropped, LinkError, Target
-
-if TYPE_CHECKING:
-    from paramiko import Channel, SFTPClient
-
-    from boards.ssh.login import Connection
-
-Arguments = TypeVarTuple("Arguments")
-T = TypeVar("T")
+lazy from boards.ssh import login
+lazy from boards.ssh.login import Connection
 
 ANSWER_SECONDS = 10.0  # how long a board may stay silent
 IDLE_SECONDS = 120  # paramiko's thread wakes ten times a second, so an unused connection is closed
@@ -27,12 +22,12 @@ MAX_CONNECTIONS = 8  # to one board; sshd allows ten sessions on each
 threads = ThreadPoolExecutor(512, thread_name_prefix="ssh")
 
 
-async def in_thread(function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def in_thread[*Arguments, T](function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     return await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
 
 
 @contextmanager
-def answered_in_time(channel: "Channel") -> Iterator[None]:
+def answered_in_time(channel: Channel) -> Iterator[None]:
     """paramiko waits for ever for the reply to a request, unless its channel is closed."""
     timer = threading.Timer(ANSWER_SECONDS, close, [channel])
     timer.daemon = True
@@ -43,7 +38,7 @@ def answered_in_time(channel: "Channel") -> Iterator[None]:
         timer.cancel()
 
 
-def close(channel: "Channel") -> None:
+def close(channel: Channel) -> None:
     with suppress(OSError, EOFError):
         channel.close()
 
@@ -60,7 +55,7 @@ class Link:
         self._used = time.monotonic()
         self._watched = False
 
-    def session(self) -> "Channel":
+    def session(self) -> Channel:
         if not self._lock.acquire(timeout=ANSWER_SECONDS):
             raise self.silent()
         try:
@@ -75,11 +70,7 @@ class Link:
     def silent(self) -> LinkError:
         return LinkError(gettext_noop("%(board)s does not answer."), board=self.target.name)
 
-    def _open(self) -> "Channel":
-        import paramiko
-
-        from boards.ssh import login
-
+    def _open(self) -> Channel:
         for connection in list(self._connections):
             try:
                 return connection.open_session(timeout=ANSWER_SECONDS / 2)
@@ -98,9 +89,7 @@ class Link:
             raise self.silent() from None
 
     @contextmanager
-    def sftp(self, changing: bool = False) -> Iterator["SFTPClient"]:
-        import paramiko
-
+    def sftp(self, changing: bool = False) -> Iterator[SFTPClient]:
         client = self._take_sftp()
         try:
             yield client
@@ -119,15 +108,13 @@ class Link:
             else:
                 self._spare_sftp.append(client)
 
-    def _take_sftp(self) -> "SFTPClient":
-        import paramiko
-
+    def _take_sftp(self) -> SFTPClient:
         with suppress(IndexError):
             spare = self._spare_sftp.pop()
             try:
                 spare.stat("/")
                 return spare
-            except (paramiko.SSHException, EOFError, OSError):
+            except paramiko.SSHException, EOFError, OSError:
                 close(spare.sock)
         channel = self.session()
         channel.settimeout(ANSWER_SECONDS)
@@ -135,7 +122,7 @@ class Link:
             with answered_in_time(channel):
                 channel.invoke_subsystem("sftp")
             return paramiko.SFTPClient(channel)
-        except (paramiko.SSHException, paramiko.SFTPError, EOFError, OSError):
+        except paramiko.SSHException, paramiko.SFTPError, EOFError, OSError:
             close(channel)
             raise LinkError(
                 gettext_noop("SFTP does not work on %(board)s. Check the Subsystem line of its sshd_config."),

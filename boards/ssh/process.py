@@ -13,16 +13,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from django.utils.translation import gettext_noop
+lazy from paramiko import Channel
 
 from boards.ssh import pool
 from boards.ssh.pool import Link, in_thread
 from boards.ssh.target import LinkDropped, LinkError
-
-if TYPE_CHECKING:
-    from paramiko import Channel
+lazy from boards.ssh.login import FAILURES
 
 GRACE_SECONDS = 2  # Mozi's own timer comes first; the board's is for when Mozi cannot be heard
 MAX_OUTPUT_BYTES = 2**20
@@ -50,7 +48,7 @@ printf '\001%s\001%03d' $mark $code
 class RemoteProcess:
     """Implements the workspace's Process protocol. What a finished command left running, such as a service, stays."""
 
-    _channel: "Channel"
+    _channel: Channel
 
     def __init__(self, link: Link, changing: bool) -> None:
         self._link, self._changing = link, changing
@@ -62,7 +60,7 @@ class RemoteProcess:
         self._code: int | None = None
 
     @classmethod
-    async def start(cls, link: Link, command: str, seconds: float, changing: bool = True) -> "RemoteProcess":
+    async def start(cls, link: Link, command: str, seconds: float, changing: bool = True) -> RemoteProcess:
         process = cls(link, changing)
         try:
             await in_thread(process._start, command, seconds)
@@ -72,8 +70,6 @@ class RemoteProcess:
         return process
 
     def _start(self, command: str, seconds: float) -> None:
-        from boards.ssh.login import FAILURES
-
         ticks = str(int((seconds + GRACE_SECONDS) * 4))
         line = shlex.join(["exec", "sh", "-c", _WRAPPER, "mozi", self._mark, ticks, command])
         self._channel = channel = self._link.session()
@@ -106,7 +102,7 @@ class RemoteProcess:
             except TimeoutError:
                 if self._channel.recv_stderr_ready():
                     self._complaint, heard = self._channel.recv_stderr(2**16)[:300], time.monotonic()
-            except (OSError, EOFError):
+            except OSError, EOFError:
                 break
         return b""
 
@@ -154,7 +150,7 @@ class RemoteProcess:
                 sent += self._channel.send(data[sent : sent + 2**15])
             except TimeoutError:
                 continue  # the command is not reading; its end or a stop closes the channel
-            except (OSError, EOFError):
+            except OSError, EOFError:
                 raise LinkDropped(self._changing) from None
 
     def close_input(self) -> None:

@@ -32,7 +32,7 @@ class Target:
     host_key: str
     private_key: str = field(default="", repr=False)
     password: str = field(default="", repr=False)  # with a key, its passphrase, which is never sent
-    jump: "Target | None" = None
+    jump: Target | None = None
 
 
 class LinkError(OSError):

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 from unfold.decorators import display
+lazy import segno
 
 from agents.errors import Refused
 from bots.admin.form import PLATFORM_OF, BotForm
@@ -148,6 +149,4 @@ class BotAdmin(TestableAdmin):
 
 
 def _qr_image(text: str) -> str:
-    import segno
-
     return segno.make(text, micro=False).svg_data_uri(scale=4, light="white")

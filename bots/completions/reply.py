@@ -110,7 +110,7 @@ class Exchange:
         if not self._listening.cancelling():
             self._listening.cancel()
 
-    async def _follow(self) -> AsyncGenerator[dict[str, Any] | Answer, None]:
+    async def _follow(self) -> AsyncGenerator[dict[str, Any] | Answer]:
         answer = None
         try:
             yield {"type": "start"}

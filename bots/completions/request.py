@@ -123,7 +123,7 @@ def _options(request: ChatRequest, instructions: list[str]) -> Options:
 def _call(use: FunctionUse) -> ToolCall:
     try:
         arguments = json.loads(use.function.arguments or "{}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         arguments = None
     if not isinstance(arguments, dict):
         raise Refused(_("The arguments of the call %s are not a JSON object.") % use.id)
@@ -143,7 +143,7 @@ def _picture(conversation: Conversation, url: str) -> Part:
     header, _comma, encoded = url.partition(";base64,")
     try:
         data = base64.b64decode(encoded) if header.startswith("data:") else b""
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         data = b""
     media_type = attachments.media_type_of("", data)
     if media_type not in attachments.PICTURE_TYPES:

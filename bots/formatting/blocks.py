@@ -4,11 +4,10 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
+lazy from markdown_it import MarkdownIt
+lazy from markdown_it.token import Token
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,7 @@ def written(blocks: Sequence[Block]) -> str:
 
 
 @functools.cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
+def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
@@ -88,7 +85,7 @@ def _without_images(markdown: str, has_references: bool) -> str:
     return markdown
 
 
-def _from_source(lines: list[str], tokens: Sequence["Token"], style: Style) -> Iterator[Block]:
+def _from_source(lines: list[str], tokens: Sequence[Token], style: Style) -> Iterator[Block]:
     done = 0
     linked = functools.partial(_without_images, has_references=any("]:" in line for line in lines))
 
@@ -117,7 +114,7 @@ def _from_source(lines: list[str], tokens: Sequence["Token"], style: Style) -> I
     yield from text_until(len(lines))
 
 
-def _cells(tokens: Sequence["Token"], start: int) -> list[list["Token"]]:
+def _cells(tokens: Sequence[Token], start: int) -> list[list[Token]]:
     rows: list[list[Token]] = []
     while (token := tokens[start]).type != "table_close":
         if token.type == "tr_open":
@@ -138,7 +135,7 @@ def _listed(rows: Sequence[Sequence[str]], bullet: str) -> Block:
     return Block("text", "\n".join(lines or [" | ".join(header)]))
 
 
-def _as_plain(tokens: Sequence["Token"]) -> Iterator[Block]:
+def _as_plain(tokens: Sequence[Token]) -> Iterator[Block]:
     lines: list[str] = []
     marker, depth, in_table = "", 0, False
     for index, token in enumerate(tokens):
@@ -160,7 +157,7 @@ def _as_plain(tokens: Sequence["Token"]) -> Iterator[Block]:
             lines = []
 
 
-def _words(inline: "Token") -> str:
+def _words(inline: Token) -> str:
     words: list[str] = []
     address = ""
     for token in inline.children or ():

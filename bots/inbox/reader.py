@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from django.utils import translation
 
@@ -20,7 +19,6 @@ from bots.platforms.adapter import Adapter
 from bots.platforms.errors import PlatformError, persistently
 from tools.runtime import db
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 COMMAND_SECONDS = 1.5  # a slower command runs on beside its sender's next messages, such as "stop"
@@ -107,7 +105,7 @@ class Inbox:
         if name or title:
             await db(_store_names, case, name or "", title or "")
 
-    async def _quietly(self, extra: Awaitable[T]) -> T | None:
+    async def _quietly[T](self, extra: Awaitable[T]) -> T | None:
         """The message is answered even if the bot lacks the permission for this."""
         try:
             return await extra

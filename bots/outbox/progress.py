@@ -37,7 +37,7 @@ class Watcher:
     """Follows one conversation until its turn ends or waits."""
 
     def __init__(
-        self, progress: "Progress", inbound: Inbound, limits: Limits, *, streams: bool, hints: bool
+        self, progress: Progress, inbound: Inbound, limits: Limits, *, streams: bool, hints: bool
     ) -> None:
         self._progress, self._adapter = progress, progress.adapter
         self._inbound, self._limits = inbound, limits
@@ -141,7 +141,7 @@ class Watcher:
         await self._save_stream(stream | {UNCONFIRMED: start.key})
         try:
             self._stream = stream | {"id": await self._adapter.open_stream(stream, start)}
-        except (Permanent, Throttled):
+        except Permanent, Throttled:
             await self._save_stream(None)
             raise
         await self._save_stream(self._stream)

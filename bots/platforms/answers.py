@@ -26,7 +26,7 @@ class Answers:
                 async with asyncio.timeout(seconds):
                     await send()
                     answer: dict[str, Any] | None = await awaited
-            except (TimeoutError, ConnectionError):
+            except TimeoutError, ConnectionError:
                 answer = None
             finally:
                 del self._awaited[key]

@@ -2,12 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import ParamSpec, TypeVar
 
 from django_stubs_ext import StrOrPromise
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # What reading a frame of an unexpected shape raises. It would do so again, so such a frame is not asked for again.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -50,7 +46,7 @@ class WindowClosed(Permanent):
     """A reply is tried once more as an unprompted message; that is held for the chat's next message."""
 
 
-async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+async def persistently[**P, T](call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
     """A few quick tries, for a call that the outbox does not retry."""
     for pause in RETRY_SECONDS:
         try:

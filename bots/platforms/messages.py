@@ -54,7 +54,7 @@ class Incoming:
         return json.dumps(self, default=vars)
 
     @classmethod
-    def loads(cls, text: str) -> "Incoming":
+    def loads(cls, text: str) -> Incoming:
         fields = json.loads(text)
         nested = {"sender": Sender(**fields["sender"]), "media": [Media(**m) for m in fields["media"]]}
         return cls(**fields | nested)

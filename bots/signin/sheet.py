@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
 
@@ -62,8 +64,6 @@ def _column(header: str) -> str:
 def _tables(data: bytes) -> Iterator[Table]:
     """A workbook's visible sheets, or the text split by the separator that gives the most known columns."""
     if data.startswith(_WORKBOOKS):
-        from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
@@ -93,8 +93,6 @@ def _header(table: Table) -> tuple[int, list[str], Iterator[tuple[int, list[str]
 
 
 def read(data: bytes) -> Sheet:
-    from python_calamine import CalamineError
-
     try:
         found = [header for header in map(_header, _tables(data)) if header[0]]
         if not found:

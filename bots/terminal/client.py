@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 from django.utils.translation import get_language
@@ -12,7 +12,6 @@ from django.utils.translation import gettext as _
 from agents.errors import Refused
 from agents.models import Token
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 ATTEMPTS = 20
@@ -29,7 +28,7 @@ class Client:
     async def close(self) -> None:
         await self._http.close()
 
-    async def _attempt(self, call: Callable[[str, dict[str, str]], Awaitable[T]]) -> T:
+    async def _attempt[T](self, call: Callable[[str, dict[str, str]], Awaitable[T]]) -> T:
         for _try in range(ATTEMPTS):
             async with self._locating:
                 self._address = self._address or await asyncio.to_thread(self._locate)

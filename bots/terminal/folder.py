@@ -55,7 +55,7 @@ def grant_of(conversation: Conversation) -> Grant | None:
     return grant if grant and grant["folder"] else None
 
 
-def workspace_for(grant: Grant, space_id: int, agent: Agent) -> "LentWorkspace":
+def workspace_for(grant: Grant, space_id: int, agent: Agent) -> LentWorkspace:
     if grant["host"] != socket.gethostname() or not Path(grant["folder"]).is_dir():
         raise ToolError(f"This worker cannot reach the folder {grant['folder']} of {grant['host']}.")
     return LentWorkspace(Path(grant["folder"]), space_workspace(space_id, agent))

@@ -63,7 +63,7 @@ class Follower:
     def look(self) -> None:
         self._inbox.put_nowait({"type": "look"})
 
-    async def updates(self) -> AsyncGenerator[Update, None]:
+    async def updates(self) -> AsyncGenerator[Update]:
         while True:
             socket = await self._client.listen(self.conversation)
             reader = asyncio.create_task(self._read(socket))

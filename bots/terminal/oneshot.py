@@ -8,11 +8,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from django.utils.translation import gettext as _
+lazy from prompt_toolkit import PromptSession
+lazy from prompt_toolkit.output import create_output
+lazy from rich.console import Console
 
 from bots.terminal.client import Client, Json
 from bots.terminal.exchange import Exchange
 from bots.terminal.files import File
 from bots.terminal.text import call_line, harmless
+lazy from bots.terminal import render
 
 INTERRUPTED = 130
 
@@ -63,11 +67,6 @@ class OneShot(Exchange):
 
 async def _ask(approval: Json) -> dict[str, bool] | None:
     # A run that asks nothing does not pay for these.
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.output import create_output
-    from rich.console import Console
-
-    from bots.terminal import render
 
     sys.stderr.write(render.Painter("dark", Console(stderr=True)).approval(approval))
     session = PromptSession[str](output=create_output(sys.stderr), interrupt_exception=asyncio.CancelledError)

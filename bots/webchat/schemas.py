@@ -80,7 +80,7 @@ class MessageOut(BaseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, message: Message) -> "MessageOut":
+    def of(cls, message: Message) -> MessageOut:
         return cls(
             id=message.pk,
             role=message.role,

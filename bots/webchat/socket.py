@@ -109,7 +109,7 @@ class ConversationSocket(AsyncWebsocketConsumer):
         with translation.override(self.language):
             try:
                 await self._act(orjson.loads(text_data or bytes_data or ""))
-            except (orjson.JSONDecodeError, ValidationError):
+            except orjson.JSONDecodeError, ValidationError:
                 await self._refuse(
                     _('Send JSON such as {"type": "message", "text": "hello"} or {"type": "stop"}.')
                 )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+lazy from semantic_text_splitter import TextSplitter
+
 from tools import words
 from tools.documents import markup, reader
 from tools.documents.errors import DocumentError
@@ -25,7 +27,6 @@ def pieces(text: str) -> list[str]:
     """Cut at paragraphs where possible, else at lines, sentences or words."""
     if len(text) <= PASSAGE_CHARACTERS:
         return [text.strip()] if text.strip() else []
-    from semantic_text_splitter import TextSplitter
 
     return TextSplitter((PASSAGE_CHARACTERS // 2, PASSAGE_CHARACTERS), OVERLAP).chunks(text)
 

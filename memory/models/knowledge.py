@@ -58,7 +58,7 @@ class Document(models.Model):
         return self.name
 
     @property
-    def newest(self) -> "Edition":
+    def newest(self) -> Edition:
         return max(self.editions.all(), key=lambda edition: edition.pk)
 
 

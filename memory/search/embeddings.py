@@ -66,7 +66,7 @@ async def embed(
         rows = sorted(body["data"], key=lambda row: row.get("index", 0))
         vectors = [list(map(float, row["embedding"])) for row, _text in zip(rows, texts, strict=True)]
         used = int((body.get("usage") or {}).get("prompt_tokens") or 0)
-    except (TypeError, KeyError, ValueError, AttributeError):
+    except TypeError, KeyError, ValueError, AttributeError:
         vectors = []
     if not vectors or not all(vectors):
         raise ModelError(Failure.EMPTY, label, "The answer holds no embeddings.")

@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from django.db.models import QuerySet
 
@@ -14,7 +13,6 @@ from memory.models.base import Embeds, Searchable
 from memory.search import embeddings, lexical, vectors
 from memory.search.lexical import Match
 
-S = TypeVar("S", bound=Searchable)
 log = logging.getLogger(__name__)
 
 QUERY_SECONDS = 3
@@ -58,6 +56,6 @@ def rank(
     return sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
 
 
-def in_order(rows: QuerySet[S], ids: Sequence[int]) -> list[S]:
+def in_order[S: Searchable](rows: QuerySet[S], ids: Sequence[int]) -> list[S]:
     found = rows.in_bulk(ids)
     return [found[pk] for pk in ids if pk in found]

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
+lazy import numpy
 
 from memory.models.base import Searchable
 
@@ -13,8 +14,6 @@ COMPARED = 300  # without pgvector, the rows with the likest signs whose whole v
 
 
 def _signs(vector: Sequence[float]) -> bytes:
-    import numpy
-
     return numpy.packbits(numpy.asarray(vector) > 0).tobytes()
 
 
@@ -40,7 +39,6 @@ def nearest(rows: QuerySet[Any], query: Sequence[float], limit: int) -> dict[int
         cosine = "CASE cardinality(vector) WHEN %s THEN vector::vector <=> %s::real[]::vector ELSE 2 END"
         measured = rows.annotate(distance=RawSQL(cosine, [len(query), list(query)])).order_by("distance")
         return {pk: 1 - distance for pk, distance in measured.values_list("pk", "distance")[:limit]}
-    import numpy
 
     wanted = numpy.frombuffer(_signs(query), numpy.uint8)
     found = [row for row in rows.values_list("pk", "signs") if len(row[1]) == len(wanted)]

@@ -23,7 +23,7 @@ _NATIVE = (models.IntegerField, models.BooleanField, models.CharField, models.Te
 _ESCAPE = re.compile(r"\\\\|\\u0000")
 
 
-def fields_of(table: Table) -> "dict[str, models.Field[Any, Any]]":
+def fields_of(table: Table) -> dict[str, models.Field[Any, Any]]:
     return {
         str(field.column): field
         for field in table._meta.local_fields

@@ -95,7 +95,7 @@ class _Files:
         try:
             with self._place(member.name) as (parent, name):
                 self._create(member, content, parent, name)
-        except (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError):
+        except FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError:
             raise _misplaced(member.name) from None
 
     def _create(self, member: tarfile.TarInfo, content: IO[bytes], parent: int, name: str) -> None:

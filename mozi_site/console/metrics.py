@@ -7,6 +7,8 @@ from typing import Any
 from django.contrib.auth.decorators import login_not_required
 from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
+lazy from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+lazy from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from agents.api.auth import Bearer
 from agents.models import HourlyCount, Process, Turn
@@ -22,8 +24,6 @@ def active_turns() -> dict[str, int]:
 
 class Figures:
     def collect(self) -> Iterator[Any]:
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
         for name, total in HourlyCount.objects.values_list("name").annotate(Sum("value")).order_by("name"):
             yield CounterMetricFamily(f"mozi_{name}", f"The sum of {name.replace('_', ' ')}", total)
         active = GaugeMetricFamily("mozi_active_turns", "Turns that have not ended", labels=["state"])
@@ -38,8 +38,6 @@ class Figures:
 
 @login_not_required
 def metrics(request: HttpRequest) -> HttpResponse:
-    from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-
     person = Bearer()(request)
     if not (person and person.has_perm(PERMISSION)):
         return HttpResponse(status=403 if person else 401, headers={"WWW-Authenticate": "Bearer"})

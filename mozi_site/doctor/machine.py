@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
+lazy import redis
 
 from agents.models import Provider
 from bots.models import Bot
@@ -37,7 +38,6 @@ def database() -> Status:
 def broker() -> Status:
     if not settings.REDIS_URL:
         return Status(_("Broker"), _("Inside the server"))
-    import redis
 
     try:
         with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=5, socket_connect_timeout=5) as client:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from django.utils.translation import gettext as _
+lazy from markdown_it import MarkdownIt
 
 from memory.models.memories import LONGEST_TAG, MAX_CHARACTERS, MAX_TAGS
 from mozi_site.importing.found import Found, Note
@@ -49,8 +50,6 @@ def read_markdown(found: Found, path: Path) -> None:
 
 
 def _blocks(text: str) -> Iterator[tuple[list[str], str]]:
-    from markdown_it import MarkdownIt
-
     lines, headings = text.split("\n"), dict[str, str]()
     tokens = MarkdownIt().parse(text)
     for place, token in enumerate(tokens):

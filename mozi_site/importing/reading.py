@@ -61,7 +61,7 @@ def lines_of(path: Path) -> tuple[list[dict[str, Any]], int]:
     for line in filter(str.strip, text_of(path).split("\n")):
         try:
             value = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             value = None
         if isinstance(value, dict):
             found.append(value)
@@ -80,7 +80,7 @@ def moment_of(value: Any, zone: tzinfo) -> datetime | None:
             return datetime.fromtimestamp(number if 1e9 <= number < 1e10 else number / 1000, UTC)
         found = datetime.fromisoformat(value)
         return found.replace(tzinfo=found.tzinfo or zone).astimezone(UTC)
-    except (ValueError, TypeError, OverflowError, OSError):
+    except ValueError, TypeError, OverflowError, OSError:
         raise Unusable(_("“%(value)s” is not a time.") % {"value": str(value)[:40]}) from None
 
 
@@ -129,7 +129,7 @@ class Settings:
     def has_part(self, name: str) -> bool:
         return name in self and isinstance(self._values[folded(name)][1], dict)
 
-    def part(self, name: str) -> "Settings":
+    def part(self, name: str) -> Settings:
         if (key := folded(name)) not in self._parts:
             values = self._values.get(key, ("", None))[1]
             self._parts[key] = Settings(values, self._place_of(name), variables=self._variables)

@@ -75,7 +75,7 @@ def _arguments(given: Any) -> dict[str, Any]:
     try:
         found = json.loads(given, parse_constant=str) if isinstance(given, str) and given else given or {}
         return dict(storable_json(found if isinstance(found, dict) else {"input": found}))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {"input": _text(given)}
 
 

@@ -7,18 +7,16 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import django
 
 from mozi_site.library.child import Json
-
-if TYPE_CHECKING:
-    from mozi_site.library.calls import Calls
+lazy from mozi_site.library.calls import Calls
 
 
 class Bridge:
-    def __init__(self, calls: "Calls", output: BinaryIO) -> None:
+    def __init__(self, calls: Calls, output: BinaryIO) -> None:
         self._calls, self._output = calls, output
         self._running: dict[str, asyncio.Task[None]] = {}
         self._decisions: dict[str, asyncio.Future[bool]] = {}
@@ -87,7 +85,6 @@ def main() -> None:
         )
         output.flush()
         return
-    from mozi_site.library.calls import Calls
 
     asyncio.run(Bridge(Calls(), output).serve(source))
     sys.stdout.flush()

@@ -13,6 +13,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import OperationalError
 from django.utils import translation
 from django.utils.translation import gettext as _
+lazy from rich.cells import cell_len, set_cell_size
 
 from agents.errors import Refused
 from bots.terminal.text import harmless
@@ -94,12 +95,10 @@ class BaseCommand(base.BaseCommand):
         self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=2))
 
     def write_table(self, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-        from rich.cells import cell_len, set_cell_size
-
         lines = [
             [" ".join(harmless("-" if cell in (None, "") else str(cell)).split()) for cell in row]
             for row in (headings, *rows)
         ]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
-            self.stdout.write("  ".join(map(set_cell_size, line, widths)).rstrip())
+            self.stdout.write("  ".join(map(set_cell_size, line, widths, strict=False)).rstrip())

@@ -22,6 +22,7 @@ from mozi_site import installation
 from mozi_site.celery import app
 from mozi_site.server.node import Node
 from tools import runtime
+lazy from mozi_site.server.web import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,6 @@ class ServerProcess:
             self._begin(loop, port, loop.stop)
             loop.run_forever()
             return
-        from mozi_site.server.web import WebServer
 
         web: WebServer = WebServer(
             host, port, lambda: self._begin(web.loop, web.listening_addresses[0][1], web.stop)

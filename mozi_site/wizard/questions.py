@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from getpass import getpass
-from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from bots.terminal.text import harmless
-
-T = TypeVar("T")
 
 _ANSWERS = dict.fromkeys(("y", "yes", "是", "好"), True) | dict.fromkeys(("n", "no", "否", "不"), False)
 
@@ -57,7 +54,7 @@ class Questions:
 
         return self.until_valid(read)
 
-    def until_valid(self, step: Callable[[], T], *, optional: bool = False) -> T:
+    def until_valid[T](self, step: Callable[[], T], *, optional: bool = False) -> T:
         while True:
             try:
                 return step()

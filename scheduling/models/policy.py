@@ -2,16 +2,15 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+lazy import holidays
 
 from tools import configuration
 
 
 def validate_country(code: str) -> None:
-    import holidays
-
     try:
         holidays.country_holidays(code)
-    except (NotImplementedError, TypeError):
+    except NotImplementedError, TypeError:
         raise ValidationError(_("Unknown country. Use a code such as CN, US or DE.")) from None
 
 
@@ -49,7 +48,7 @@ class Policy(models.Model):
         return str(_("Job settings"))
 
     @classmethod
-    def stored(cls) -> "Policy":
+    def stored(cls) -> Policy:
         return cls.objects.get_or_create(pk=1)[0]
 
     def clean(self) -> None:

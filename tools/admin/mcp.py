@@ -23,6 +23,7 @@ from tools.admin.base import ABILITIES, TestableAdmin, is_superuser
 from tools.base import ToolError
 from tools.mcp import service
 from tools.models import McpServer
+lazy from tools.mcp import client, oauth
 
 Status, STDIO = McpServer.Status, McpServer.Transport.STDIO
 
@@ -124,8 +125,6 @@ class ServerAdmin(TestableAdmin):
         return get_object_or_404(McpServer.objects.exclude(transport=STDIO), pk=pk)
 
     def sign_in(self, request: HttpRequest, pk: int) -> HttpResponse:
-        from tools.mcp import client, oauth
-
         server = self._remote_server(request, pk)
         if "forget" in request.POST:
             runtime.wait_for(oauth.login(server).delete_tokens())
@@ -152,8 +151,6 @@ class ServerAdmin(TestableAdmin):
         return redirect("admin:tools_mcpserver_change", pk)
 
     def callback(self, request: HttpRequest, pk: int, issuer: str) -> HttpResponse:
-        from tools.mcp import oauth
-
         server = self._remote_server(request, pk)
         try:
             runtime.wait_for(

@@ -78,7 +78,7 @@ async def current_time(context: Context, time_zone: str = "") -> str:
     """The date and time now, in the user's zone or a given IANA zone."""
     try:
         zone = ZoneInfo(time_zone or context.time_zone)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ToolError(f"Unknown time zone {time_zone!r}. Use a name such as Asia/Shanghai.") from None
     now = datetime.now(zone)
     return f"{now.isoformat(timespec='seconds')} ({now:%A}, {zone.key})"

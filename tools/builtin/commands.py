@@ -12,7 +12,7 @@ MAX_PER_SPACE = 5
 MAX_RUNNING = 50
 FORGET_AFTER_SECONDS = 3600
 
-_background: dict[str, "RunningCommand"] = {}
+_background: dict[str, RunningCommand] = {}
 
 
 class RunningCommand:

@@ -1,15 +1,11 @@
 import functools
 from collections.abc import Awaitable, Callable
-from typing import ParamSpec, TypeVar
 
 from tools.base import ToolError
 from tools.documents.errors import DocumentError
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def explained(function: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
+def explained[**P, T](function: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T]]:
     """Tell the model, in short, why a file, a command or an address failed."""
 
     @functools.wraps(function)

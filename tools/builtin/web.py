@@ -101,7 +101,7 @@ async def weather(context: Context, location: str) -> str:
         raise ToolError(f"The weather service {cause}.")
     try:
         return _forecast(orjson.loads(answer.body))
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise ToolError("The weather service gave no forecast. Try again later.") from None
 
 

@@ -3,12 +3,10 @@
 import io
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from PIL import Image, ImageOps
 
 from tools.documents.errors import DocumentError
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 MAX_SIDE = 2000
 MAX_BYTES = 3 * 2**20
@@ -24,17 +22,15 @@ def is_image(data: bytes) -> bool:
 
 def flattened(
     source: Path | bytes, longest_side: int, formats: tuple[str, ...]
-) -> tuple["Image", str | None]:
+) -> tuple[Image.Image, str | None]:
     """The picture upright, on white and no larger than this, and the format that it had."""
-    from PIL import Image, ImageOps
-
     try:
         with Image.open(
             io.BytesIO(source) if isinstance(source, bytes) else source, formats=formats
         ) as original:
             original.thumbnail((longest_side, longest_side))
             upright = ImageOps.exif_transpose(original).convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except OSError, ValueError, SyntaxError, Image.DecompressionBombError:
         raise DocumentError(
             "This is not a picture that can be read: PNG, JPEG, GIF, WebP, BMP or TIFF"
         ) from None

@@ -128,7 +128,7 @@ def apply(patch: FilePatch, old: bytes) -> bytes:
     return file.encode(text.removesuffix(line_end) if ends_open else text)
 
 
-def _place(hunk: Hunk, file: "_Lines", start: int, name: str) -> int:
+def _place(hunk: Hunk, file: _Lines, start: int, name: str) -> int:
     anchor = min(file.holding(hunk.after, start), default=None) if hunk.after else None
     wanted = [line[1:] for line in hunk.lines if not line.startswith(("+", "\\"))]
     total = len(file.lines)

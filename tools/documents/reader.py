@@ -11,6 +11,10 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+lazy import mammoth
+lazy import pypdfium2
+lazy from python_calamine import CalamineWorkbook, PasswordError
+
 from tools.documents.errors import DocumentError
 from tools.documents.markup import markdown
 from tools.documents.text import decode, page_of
@@ -45,7 +49,7 @@ def parse(data: bytes) -> list[Page]:
             pages.append(page)
             if (characters := characters + len(page.text)) > MAX_CHARACTERS:
                 raise DocumentError(f"The document holds more than {MAX_CHARACTERS:,} characters")
-    except (DocumentError, MemoryError):
+    except DocumentError, MemoryError:
         raise
     except Exception as error:  # noqa: BLE001 - on a damaged file a parser may raise anything
         raise DocumentError(f"The document is damaged, or too large to read: {str(error)[:200]}") from None
@@ -85,8 +89,6 @@ def _pages(data: bytes) -> Iterable[Page]:
 
 
 def _pdf(data: bytes) -> Iterator[Page]:
-    import pypdfium2
-
     try:
         document = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
@@ -105,15 +107,11 @@ def _pdf(data: bytes) -> Iterator[Page]:
 
 
 def _word(data: bytes) -> Iterator[Page]:
-    import mammoth
-
     no_pictures = mammoth.images.img_element(lambda image: {})
     yield Page(markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=no_pictures).value))
 
 
 def _workbook(data: bytes) -> Iterator[Page]:
-    from python_calamine import CalamineWorkbook, PasswordError
-
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
     except PasswordError:

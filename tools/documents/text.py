@@ -5,6 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+lazy import chardet
+
 from tools.documents.errors import DocumentError
 
 PAGE_CHARACTERS = 24_000
@@ -24,7 +26,6 @@ def _decoded(data: bytes, errors: str) -> tuple[str, str]:
         with suppress(UnicodeDecodeError):
             if data.decode("gb2312") and not _INSIDE_A_WORD.search(data):
                 return data.decode("gb18030"), "gb18030"
-    import chardet
 
     # The detector weighs only the start of its input, and ASCII tells it nothing.
     start = max(0, first.start() - 200) if (first := _NOT_ASCII.search(data)) else 0
@@ -55,7 +56,7 @@ class TextFile:
     mark: str = ""
 
     @classmethod
-    def of(cls, data: bytes) -> "TextFile":
+    def of(cls, data: bytes) -> TextFile:
         try:
             text, encoding = _decoded(data, "surrogateescape")
             if text.encode(encoding, "surrogateescape") != data:

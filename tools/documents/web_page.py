@@ -1,5 +1,8 @@
 """What a URL returned, as a page of Markdown. It belongs in a child process, like every parser."""
 
+lazy import trafilatura
+lazy from bs4 import UnicodeDammit
+
 from tools.documents import markup, reader
 from tools.documents.errors import DocumentError
 from tools.documents.text import page_of
@@ -8,8 +11,6 @@ MIN_ARTICLE_CHARACTERS = 500
 
 
 def read_page(body: bytes, content_type: str, charset: str | None, url: str, offset: int, column: int) -> str:
-    from bs4 import UnicodeDammit
-
     if reader.is_document(body) or not (
         "html" in content_type or body[:100].lstrip().lower().startswith(b"<!doctype html")
     ):
@@ -28,8 +29,6 @@ def read_page(body: bytes, content_type: str, charset: str | None, url: str, off
 
 def readable(html: str, url: str) -> str:
     """A page's title and article, without its menus; all of it, if it has no article."""
-    import trafilatura
-
     page = markup.parse(html)
     page.make_links_absolute(url, handle_failures="discard")
     title = " ".join((page.findtext(".//title") or "").split())

@@ -117,7 +117,7 @@ async def _call(
         except (Unreachable, OAuthError) as error:
             await _report(server, connection, error)
             raise ToolError(f"The MCP server {server} cannot be reached. The call was not made.") from None
-        except (TimeoutError, RequestTimeoutError):
+        except TimeoutError, RequestTimeoutError:
             runtime.spawn(_drop_if_hung(server, space_id))
             raise ToolError(
                 f"The MCP server {server} gave no answer in {server.timeout} s. The call may have taken effect."

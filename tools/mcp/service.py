@@ -12,6 +12,7 @@ from tools.base import Context, Output, Risk, Tool, ToolError
 from tools.mcp import status
 from tools.models import McpServer
 from tools.runtime import db
+lazy from tools.mcp import client, connections, results
 
 Status = McpServer.Status
 
@@ -57,7 +58,6 @@ async def _run(server_id: int, listed: dict[str, Any], context: Context, argumen
             f"The call was not made: the MCP server {server} is down. Mozi keeps trying to reach it."
         )
     await _load_sdk()
-    from tools.mcp import client, results
 
     return await results.as_output(context, await client.call(server, context.space_id, listed, arguments))
 
@@ -65,7 +65,6 @@ async def _run(server_id: int, listed: dict[str, Any], context: Context, argumen
 async def check(server: McpServer) -> McpServer:
     """Reach the server now, and return its row as that leaves it."""
     await _load_sdk()
-    from tools.mcp import client
 
     await client.check(server)
     return await db(McpServer.objects.filter(pk=server.pk).first) or server
@@ -80,13 +79,9 @@ def sweep() -> None:
         if next_check_at <= timezone.now() and (server := status.take_due(server_id)):
             runtime.spawn(check(server))
     if _sdk_loaded:
-        from tools.mcp import connections
-
         runtime.call_soon(connections.retire_outdated, {pk: saved_at for pk, saved_at, _due in rows})
 
 
 async def close() -> None:
     if _sdk_loaded:
-        from tools.mcp import connections
-
         await connections.close_all()

@@ -36,7 +36,7 @@ class Rule:
     port: int | None = None
 
     @classmethod
-    def parse(cls, text: str, port: int | None = None) -> "Rule":
+    def parse(cls, text: str, port: int | None = None) -> Rule:
         """Raises ValueError."""
         name = text.strip().rstrip(".").encode("idna").decode().lower()
         return cls(name if _HOST.fullmatch(name) else ipaddress.ip_network(name, strict=False), port)

@@ -5,16 +5,15 @@ import importlib
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from yarl import URL
+lazy import aiohttp
+lazy from aiohttp import ClientResponse
+lazy from aiohttp.abc import AbstractResolver
 
 from tools.net import guard
 from tools.net.guard import NetworkError
-
-if TYPE_CHECKING:
-    from aiohttp import ClientResponse
-    from aiohttp.abc import AbstractResolver
 
 MAX_REDIRECTS = 10
 USER_AGENT = "Mozilla/5.0 (compatible; Mozi)"
@@ -59,7 +58,6 @@ async def fetch(
     which may then be private; a redirect away from it is still checked.
     """
     await asyncio.to_thread(importlib.import_module, "aiohttp")
-    import aiohttp
 
     resolver = _Resolver()
     try:
@@ -101,7 +99,7 @@ async def fetch(
     raise NetworkError(f"The address redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _read(response: "ClientResponse", max_bytes: int) -> Fetched:
+async def _read(response: ClientResponse, max_bytes: int) -> Fetched:
     body = bytearray()
     async for chunk in response.content.iter_chunked(2**16):
         body += chunk

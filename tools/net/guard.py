@@ -34,7 +34,7 @@ async def resolve(host: str, port: int, trusted: bool = False) -> list[str]:
     """The host's permitted addresses. Connect to these, never to the name: it may resolve anew."""
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise NetworkError("The host name was not found.") from None
     rules = [] if trusted else await db(allowed_rules)
     permitted = []

@@ -14,7 +14,7 @@ CONNECT_SECONDS = 15
 ERROR_HEADER = "x-mozi-proxy-error"
 
 _HOP_HEADERS = (b"connection:", b"proxy-connection:", b"proxy-authorization:", b"keep-alive:")
-_proxies: "weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Task[Proxy]]" = (
+_proxies: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Task[Proxy]] = (
     weakref.WeakKeyDictionary()
 )
 
@@ -25,7 +25,7 @@ class Proxy:
         self.socket_path = os.path.join(self._folder.name, "socket")
         self.url = ""
 
-    async def listen(self) -> "Proxy":
+    async def listen(self) -> Proxy:
         on_loopback = await asyncio.start_server(_serve, "127.0.0.1", 0)
         self._servers = (on_loopback, await asyncio.start_unix_server(_serve, self.socket_path))
         self.url = f"http://127.0.0.1:{on_loopback.sockets[0].getsockname()[1]}"

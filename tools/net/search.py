@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
+lazy from ddgs import DDGS
+lazy from ddgs.exceptions import DDGSException
+
 
 @dataclass(frozen=True)
 class Request:
@@ -97,15 +100,12 @@ def results_in(engine: Engine, answer: Any) -> list[Result]:
             for item in answer
             if item.get("url")
         ]
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise ValueError("its answer has an unknown form") from None
 
 
 def search_keyless(query: str, count: int) -> list[Result]:
     """Asks public search pages. It blocks, so it belongs in a child process."""
-    from ddgs import DDGS
-    from ddgs.exceptions import DDGSException
-
     try:
         return [Result(r["title"], r["href"], r["body"]) for r in DDGS().text(query, max_results=count)]
     except DDGSException as error:

@@ -12,16 +12,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar, TypeVarTuple
-
-Arguments = TypeVarTuple("Arguments")
-T = TypeVar("T")
+from typing import Any
 
 IDLE_SECONDS = 60
 SMALL_INPUT_BYTES = 128 * 2**10
 
 _threads = ThreadPoolExecutor(8, thread_name_prefix="isolated")
-_idle: list["_Worker"] = []
+_idle: list[_Worker] = []
 _idle_lock = threading.Lock()
 
 
@@ -76,7 +73,9 @@ def _take_worker() -> _Worker:
     return _Worker()
 
 
-async def isolated(function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: int = 60) -> T:
+async def isolated[*Arguments, T](
+    function: Callable[[*Arguments], T], *arguments: *Arguments, seconds: int = 60
+) -> T:
     """Call a module-level function whose module imports no Django. Cancelling kills the child."""
     lock, busy, cancelled = threading.Lock(), list[_Worker](), False
 
@@ -88,7 +87,7 @@ async def isolated(function: Callable[[*Arguments], T], *arguments: *Arguments, 
                 worker.process.kill()
         try:
             reply = worker.call((function, arguments, seconds))
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        except EOFError, BrokenPipeError, pickle.UnpicklingError:
             worker.end()
             cause = f"took over {seconds} s, needed too much memory or met damaged data"
             raise ChildProcessError(f"The work was stopped: it {cause}") from None
@@ -110,7 +109,9 @@ async def isolated(function: Callable[[*Arguments], T], *arguments: *Arguments, 
     return result  # type: ignore[no-any-return]
 
 
-async def isolated_if_large(size: int, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+async def isolated_if_large[*Arguments, T](
+    size: int, function: Callable[[*Arguments], T], *arguments: *Arguments
+) -> T:
     """For plain text, where a small input is done sooner than a child could start."""
     if size > SMALL_INPUT_BYTES:
         return await isolated(function, *arguments)

@@ -10,6 +10,9 @@ from contextlib import closing
 from operator import attrgetter
 from typing import Any
 
+lazy import regex  # the syntax of `re`, and ten times its speed on case-blind and leading-wildcard patterns
+lazy from wcmatch import glob
+
 from tools.documents.errors import DocumentError
 from tools.documents.text import decode
 from tools.text import storable
@@ -74,7 +77,7 @@ class _Scanner(Matcher):
         self.hidden_inodes = {inode for _, inode in self.hidden}
         self.start = 0 if search.path == "." else len(search.path) + 1
 
-    def folder(self, descriptor: int, prefix: str, depth: int) -> Generator[str, None, None]:
+    def folder(self, descriptor: int, prefix: str, depth: int) -> Generator[str]:
         with os.scandir(descriptor) as listing:
             entries = sorted(listing, key=attrgetter("name"))
         for entry in entries:
@@ -128,8 +131,6 @@ def _excerpt(line: str, position: int) -> str:
 
 
 def _finder(pattern: str, ignore_case: bool) -> Finder:
-    import regex  # the syntax of `re`, and ten times its speed on case-blind and leading-wildcard patterns
-
     try:
         find: Finder = regex.compile(
             pattern, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
@@ -140,8 +141,6 @@ def _finder(pattern: str, ignore_case: bool) -> Finder:
 
 
 def _glob(pattern: str) -> Callable[[str], object]:
-    from wcmatch import glob
-
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.IGNORECASE
     try:
         expressions, _ = glob.translate(pattern.removeprefix("./"), flags=flags)

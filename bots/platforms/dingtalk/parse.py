@@ -72,7 +72,7 @@ def incoming(data: dict[str, Any]) -> Incoming:
     kind, sender = str(data.get("msgtype")), sender_of(data)
     try:
         body = _body(kind, data)
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         body = None
     text, media = body or ("", [])
     holders = [

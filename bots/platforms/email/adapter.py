@@ -127,5 +127,5 @@ class Email(Adapter):
 def _authenticator(headers: bytes) -> str:
     try:
         return authentication.authenticator(Mail(headers, headers_only=True))[:100]
-    except (ValueError, DocumentError):
+    except ValueError, DocumentError:
         return ""

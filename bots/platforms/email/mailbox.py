@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from django.utils.translation import gettext as _
 from imapclient import IMAPClient
@@ -15,8 +15,6 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginEr
 
 from bots.platforms.email.account import ADDRESS, TIMEOUT_SECONDS, Account
 from bots.platforms.errors import Offline, Permanent, PlatformError
-
-T = TypeVar("T")
 
 IDLE_SECONDS = 120  # renewing it also finds a connection that has silently died
 POLL_SECONDS = 20  # for a server without IDLE
@@ -39,7 +37,7 @@ class Mailbox:
         self._client: Any = None
         self.validity = self.next_uid = 0
 
-    async def do(self, method: Callable[..., T], *arguments: Any) -> T:
+    async def do[T](self, method: Callable[..., T], *arguments: Any) -> T:
         self._count_call()
         try:
             run = contextvars.copy_context().run

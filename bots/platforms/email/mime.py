@@ -113,7 +113,7 @@ def _text(part: Message) -> str:
         raise ValueError("The HTML is too large.")
     try:
         text = data.decode(_NARROW_LABEL.sub("gb18030", part.get_content_charset("utf-8")))
-    except (LookupError, ValueError):  # "unknown-8bit", or a label that is untrue
+    except LookupError, ValueError:  # "unknown-8bit", or a label that is untrue
         text = decode(data)
     text = text.replace("\r\n", "\n").removeprefix("\ufeff")
     if is_html:

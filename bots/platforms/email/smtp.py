@@ -98,7 +98,7 @@ async def send(mail: bytes, recipient: str, account: Account) -> None:
             ) from None
         except aiosmtplib.SMTPResponseException as error:
             raise _refusal(error, _("The SMTP server refused the mail: %s")) from None
-        except (aiosmtplib.SMTPException, OSError):
+        except aiosmtplib.SMTPException, OSError:
             raise Unconfirmed(_("The platform did not answer in time.")) from None
 
 

@@ -24,7 +24,7 @@ class Content:
     media: list[Media] = field(default_factory=list)
     readable: bool = True
 
-    def read(self, kind: str, raw: str) -> "Content":
+    def read(self, kind: str, raw: str) -> Content:
         try:
             self.text = self._words(kind, {} if kind == FORWARDED else json.loads(raw))
         except MALFORMED:

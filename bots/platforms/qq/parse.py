@@ -91,5 +91,5 @@ def _attachments(message: dict[str, Any]) -> tuple[list[str], list[Media]]:
 def _time(stamp: Any) -> float:
     try:
         return min(datetime.fromisoformat(stamp).timestamp(), time.time())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return time.time()

@@ -43,7 +43,7 @@ class Envelope:
             raise Permanent("it is stale, or this machine's clock is wrong")
         try:
             return str(PrpCrypto(self._crypto.key).decrypt(ciphertext, self._crypto.corp_id))
-        except (WeChatException, ValueError, IndexError, struct.error):
+        except WeChatException, ValueError, IndexError, struct.error:
             raise Permanent("it does not match the EncodingAESKey and the company ID") from None
 
     def button_update(self, user_id: str, text: str) -> str:

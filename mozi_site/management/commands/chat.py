@@ -24,6 +24,8 @@ from mozi_site import installation
 from mozi_site.management.base import INTERRUPTED, BaseCommand, terminal_language
 from mozi_site.server import embedded
 from tools.status import Status
+lazy from bots.terminal.interactive import Chat, Setting
+lazy from mozi_site.doctor.examination import examine
 
 
 class Command(BaseCommand):
@@ -86,7 +88,6 @@ class Command(BaseCommand):
                     )
                     shot = OneShot(client, str(conversation.pk), may_ask=may_ask, as_json=options["json"])
                     return await shot.run(*request)
-                from bots.terminal.interactive import Chat, Setting
 
                 setting = Setting(here, options["theme"], policy != "never", secretive, _doctor)
                 await Chat(client, str(conversation.pk), setting).run(text)
@@ -123,8 +124,6 @@ def _request(typed: str) -> tuple[str, Sequence[files.File]]:
 
 
 def _doctor() -> list[Status]:
-    from mozi_site.doctor.examination import examine
-
     try:
         return examine()
     finally:

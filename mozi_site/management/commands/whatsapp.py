@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from django.utils import timezone
 from django.utils.translation import gettext as _
+lazy import segno
 
 from bots.connector import status
 from bots.models import Bot, Connection
@@ -59,8 +60,6 @@ class Command(BaseCommand):
         raise CommandError(_("It was not finished in time. Try again."))
 
     def _show(self, instructions: str, qr: str) -> None:
-        import segno
-
         self.stdout.write(instructions)
         if qr:
             segno.make_qr(qr).terminal(self.stdout._out, compact=True)

@@ -18,7 +18,7 @@ class Place(BaseModel):
     """A place."""
 
     city: str
-    inside: "Place | None" = None
+    inside: Place | None = None
 
 
 class Trip(BaseModel):

@@ -76,7 +76,7 @@ class Model:
                 head = await reader.readuntil(b"\r\n\r\n")
                 length = re.search(rb"(?i)content-length: *(\d+)", head)
                 await self.answer(head, await reader.readexactly(int(length[1]) if length else 0), writer)
-        except (asyncio.IncompleteReadError, ConnectionError, RuntimeError):
+        except asyncio.IncompleteReadError, ConnectionError, RuntimeError:
             writer.close()
 
     async def answer(self, head, raw, writer):

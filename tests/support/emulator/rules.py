@@ -16,7 +16,7 @@ def sign(*facts):
 def is_json_object(text):
     try:
         return isinstance(json.loads(text), dict)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 

@@ -29,7 +29,7 @@ class Said:
     mention: bool = True  # in a group
     thread: str = ""
     quote: str = ""  # the text of someone's earlier message
-    reply_to: "Shown | None" = None  # one of the bot's messages
+    reply_to: Shown | None = None  # one of the bot's messages
     image: bytes = b""
     file: tuple[str, bytes] | None = None
     voice: bytes = b""

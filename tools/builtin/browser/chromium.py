@@ -7,17 +7,14 @@ import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.utils.translation import gettext as _
+lazy from playwright.async_api import Browser, Playwright
 
 from tools.base import ToolError
 from tools.builtin.browser.session import Session
 from tools.net import proxy
-
-if TYPE_CHECKING:
-    from playwright.async_api import Browser, Playwright
 
 IDLE_SECONDS = 600
 MAX_SESSIONS = 8
@@ -84,7 +81,7 @@ class Chromium:
             session.touch()
             return session
 
-    async def _launch(self) -> "Browser":
+    async def _launch(self) -> Browser:
         if not (path := program()):
             raise ToolError(missing())
         api = await asyncio.to_thread(importlib.import_module, "playwright.async_api")

@@ -5,13 +5,12 @@ import json
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from playwright.async_api import Browser, BrowserContext, Dialog, Download, Error, Page, Request
 
 from tools.base import ToolError
 from tools.workspace.folder import Folder
-
-if TYPE_CHECKING:
-    from playwright.async_api import Browser, BrowserContext, Dialog, Download, Page, Request
 
 MAX_TABS = 10
 MAX_PROFILES = 20
@@ -20,7 +19,7 @@ LOAD_MILLISECONDS = 30_000
 
 
 class Session:
-    def __init__(self, context: "BrowserContext", file: Path, saved: Any) -> None:
+    def __init__(self, context: BrowserContext, file: Path, saved: Any) -> None:
         self.context, self._file, self._saved = context, file, saved
         self.lock = asyncio.Lock()
         self.closed = False
@@ -39,7 +38,7 @@ class Session:
         context.on("dialog", self._on_dialog)
 
     @classmethod
-    async def open(cls, browser: "Browser", proxy_url: str, file: Path) -> "Session":
+    async def open(cls, browser: Browser, proxy_url: str, file: Path) -> Session:
         if not file.exists() and len(list(file.parent.glob("*.json"))) >= MAX_PROFILES:
             raise ToolError(f"There are {MAX_PROFILES} browser profiles already. Use one of them.")
         saved: Any = json.loads(await asyncio.to_thread(file.read_bytes)) if file.exists() else {}
@@ -57,7 +56,7 @@ class Session:
         return time.monotonic() - self._used
 
     @property
-    def page(self) -> "Page":
+    def page(self) -> Page:
         if not self.context.pages:
             raise ToolError("No page is open: an idle or restarted browser loses its tabs. Navigate first.")
         if not self.current or self.current.is_closed():
@@ -67,7 +66,7 @@ class Session:
     def note(self, text: str) -> None:
         self.notes = [*self.notes[-4:], text[:500]]
 
-    async def _on_page(self, page: "Page") -> None:
+    async def _on_page(self, page: Page) -> None:
         if len(self.context.pages) > MAX_TABS:
             self.note(f"A new tab was closed: {MAX_TABS} are open already.")
             await page.close()
@@ -75,13 +74,13 @@ class Session:
             self.current = page
             page.on("download", self._on_download)
 
-    async def _on_dialog(self, dialog: "Dialog") -> None:
+    async def _on_dialog(self, dialog: Dialog) -> None:
         accept = self.accept_dialogs or dialog.type in ("alert", "beforeunload")
         outcome = "accepted" if accept else "dismissed (repeat with confirm=true to accept it)"
         self.note(f"A dialog was {outcome}: {dialog.message}")
         await (dialog.accept() if accept else dialog.dismiss())
 
-    async def _on_download(self, download: "Download") -> None:
+    async def _on_download(self, download: Download) -> None:
         if self.awaited_download and not self.awaited_download.done():
             self.awaited_download.set_result(download)
         else:
@@ -100,8 +99,6 @@ class Session:
             self._saved = state
 
     async def close(self) -> None:
-        from playwright.async_api import Error
-
         if self.closed:
             return
         self.closed = True

@@ -5,9 +5,10 @@ import posixpath
 import re
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
+lazy from playwright.async_api import Error, Locator, Page
 
 from tools.base import Assessment, Context, Output, OutputFile, Risk, ToolError, tool
 from tools.builtin.browser.chromium import chromium
@@ -16,9 +17,6 @@ from tools.builtin.errors import explained
 from tools.documents.text import page_of
 from tools.net import guard, proxy
 from tools.workspace.base import MAX_FILE_BYTES
-
-if TYPE_CHECKING:
-    from playwright.async_api import Locator, Page
 
 ACTION_SECONDS = 90
 
@@ -63,8 +61,6 @@ async def browser(
         await guard.resolve(address.raw_host or "", address.port or 0)  # to say why; the proxy enforces it
         url = str(address)
     async with chromium.session(context.space_id, profile) as session:
-        from playwright.async_api import Error
-
         session.accept_dialogs = confirm
         session.requests.clear()
         try:
@@ -106,7 +102,7 @@ def _cause(message: str) -> str:
     return f"The browser failed: {message.splitlines()[0].partition(' at http')[0][:300]}"
 
 
-async def _element(page: "Page", ref: str) -> "Locator":
+async def _element(page: Page, ref: str) -> Locator:
     if not re.fullmatch(r"(f\d+)?e\d+", ref):
         raise ToolError("Give `ref`: an element of the last snapshot, such as e12.")
     element = page.locator(f"aria-ref={ref}")
@@ -116,8 +112,6 @@ async def _element(page: "Page", ref: str) -> "Locator":
 
 
 async def _navigate(session: Session, url: str, in_new_tab: bool) -> None:
-    from playwright.async_api import Error
-
     page = await session.context.new_page() if in_new_tab or not session.context.pages else session.page
     try:
         response = await page.goto(url, wait_until="domcontentloaded")
@@ -132,7 +126,7 @@ async def _navigate(session: Session, url: str, in_new_tab: bool) -> None:
         session.note(f"The site answered with HTTP {response.status}.")
 
 
-async def _interact(page: "Page", action: str, ref: str, text: str, submit: bool) -> None:
+async def _interact(page: Page, action: str, ref: str, text: str, submit: bool) -> None:
     if action == "back":
         await page.go_back(wait_until="commit")
     elif action == "scroll" and not ref:
@@ -178,8 +172,6 @@ async def _list_tabs(session: Session) -> str:
 
 async def _settle(session: Session) -> None:
     """Give scripts a moment to draw, without waiting on a page that never stops loading."""
-    from playwright.async_api import Error
-
     await asyncio.sleep(0.2)
     with suppress(Error, TimeoutError):
         async with asyncio.timeout(3):
@@ -189,8 +181,6 @@ async def _settle(session: Session) -> None:
 
 
 async def _snapshot(session: Session, offset: int, column: int) -> str:
-    from playwright.async_api import Error
-
     page = session.page
     try:  # A frame that never loads is waited for until the time is up, and then left out.
         tree = await page.aria_snapshot(mode="ai", timeout=1500)
@@ -212,8 +202,6 @@ async def _screenshot(context: Context, session: Session, ref: str) -> Output:
 
 
 async def _download(context: Context, session: Session, ref: str, url: str) -> str:
-    from playwright.async_api import Error
-
     session.awaited_download = started = asyncio.get_running_loop().create_future()
     try:
         if ref:

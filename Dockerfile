@@ -1,9 +1,9 @@
-FROM python:3.13-slim-bookworm AS build
+FROM python:3.15-slim-trixie AS build
 COPY . /source
 RUN python -m venv /opt/mozi \
     && /opt/mozi/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[analysis]'
 
-FROM python:3.13-slim-bookworm
+FROM python:3.15-slim-trixie
 # The browser tool adds about 350 MB: --build-arg PACKAGES="chromium fonts-wqy-microhei"
 ARG PACKAGES=""
 RUN apt-get update \

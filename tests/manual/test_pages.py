@@ -73,7 +73,7 @@ def test_routes_exist():
 def test_slash_commands_exist():
     terminal = {"attach", "doctor", "theme", "exit"}
     addresses = {"control", "v1", "responses", "messages", "embeddings", "sse", "retry", "metrics", "health"}
-    folders = {"workspace", "space", "tmp", "usr", "etc", "run", "data"}
+    folders = {"workspace", "space", "tmp", "usr", "etc", "run", "data", "proc"}
     known = {*registered(), *terminal, *addresses, *folders}
     named = spans(r"/([a-z][\w-]*)(?: |$)")
     assert [(page, name) for page, name in named if page != "docs/migrating.md" and name not in known] == []

@@ -4,7 +4,6 @@ import json
 import os
 import select
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -71,38 +70,35 @@ class Sandboxed(Launch):
         visible = [*self._network, *mounts.mounts(self._workspace, self._options)]
         self._free_at_start = limits.free_disk(self._workspace.root)
         reading, writing = os.pipe()
-        program = [shutil.which("bwrap") or "bwrap", *_CONFINE, *_IDENTITY, "--info-fd", str(writing)]
+        program = [shutil.which("bwrap") or "bwrap", *_CONFINE, *_IDENTITY, "--json-status-fd", str(writing)]
         self.arguments = [*program, *visible, "--chdir", mounts.WORKSPACE, *self._command]
-        with open(reading, "rb") as info:
-            try:
-                child = super().spawn(stdin, output, (writing,))
-            finally:
-                os.close(writing)
-            self._info = info.read()
-        return child
+        self._status = open(reading, "rb")  # noqa: SIM115
+        try:
+            return super().spawn(stdin, output, (writing,))
+        finally:
+            os.close(writing)
 
     def supervise(self, child: subprocess.Popen[bytes]) -> str:
-        if not self._info:  # bubblewrap failed, and has said why
+        with self._status:
+            if started := self._status.readline():  # otherwise bubblewrap failed, and has said why
+                with suppress(psutil.NoSuchProcess):
+                    if reason := self._watch(psutil.Process(json.loads(started)["child-pid"])):
+                        return reason
             return super().supervise(child)
-        init_pid = json.loads(self._info)["child-pid"]
+
+    def _watch(self, init: psutil.Process) -> str:
+        # The pipe hangs up when bubblewrap ends. Portable builds of Python have no pidfd to wait on.
+        ended = select.poll()
+        ended.register(self._status, select.POLLHUP)
         try:
-            init = os.pidfd_open(init_pid)
-        except ProcessLookupError:
-            return super().supervise(child)
-        outer = os.pidfd_open(child.pid)
-        try:
-            ended = select.poll()
-            ended.register(outer)
             while not ended.poll(limits.CHECK_SECONDS * 1000):
-                if reason := limits.exceeded(init_pid) or self._filling_disk():
+                if reason := limits.exceeded(init.pid) or self._filling_disk():
                     return reason
             return ""
         finally:
             # When a PID namespace's first process dies, the kernel kills all the others.
-            with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(init, signal.SIGKILL)
-            os.close(init)
-            os.close(outer)
+            with suppress(psutil.NoSuchProcess):
+                init.kill()
 
     def _filling_disk(self) -> str:
         floor = min(limits.DISK_RESERVE_BYTES, self._free_at_start // 2)
@@ -147,7 +143,7 @@ def _try_sandbox() -> str:
             trial = Sandboxed(Folder(Path(root)), SandboxOptions(), "true")
             code, _ = trial.run(subprocess.DEVNULL, output.fileno())
         except OSError as error:
-            return f"bubblewrap could not be run ({error}). It needs Linux 5.3 or later."
+            return f"bubblewrap could not be run ({error})."
         output.seek(0)
         said = output.read(500).decode(errors="replace").strip()
     if code == 0:

@@ -62,9 +62,8 @@ class ServerProcess:
 
     def serve(self, host: str, port: int) -> None:
         """Return once the process has been told to stop, and has drained."""
-        asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
         if "web" not in self._node.roles:
-            loop = asyncio.new_event_loop()
+            loop = uvloop.new_event_loop()
             self._begin(loop, port, loop.stop)
             loop.run_forever()
             return

@@ -1,13 +1,19 @@
-"""Daphne, on the process's loop. Import this only after choosing the loop: Daphne makes it on import."""
+"""Daphne, on the process's loop, which importing this makes."""
 
 from collections.abc import Callable
 from typing import Any
 
-from daphne import http_protocol, server
-from daphne.endpoints import build_endpoint_description_strings
+import uvloop
 from django.conf import settings
+from twisted.internet import asyncioreactor
+lazy from daphne import http_protocol, server
+lazy from daphne.endpoints import build_endpoint_description_strings
 
 from mozi_site.asgi import application
+
+# Before Daphne loads, or it would install a reactor on asyncio's slower loop.
+_loop = uvloop.new_event_loop()
+asyncioreactor.install(_loop)
 
 MAX_BODY_BYTES = settings.MAX_UPLOAD_BYTES + 2**20
 
@@ -41,7 +47,7 @@ class BoundedRequest(http_protocol.WebRequest):
 
 
 class WebServer(server.Server):
-    loop = server.twisted_loop
+    loop = _loop
     problem = ""
 
     def __init__(self, host: str, port: int, on_ready: Callable[[], None]) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 
-import uvloop
 from django.conf import settings
 
 from agents.models import Token
@@ -11,15 +10,11 @@ from mozi_site.server.process import start_worker
 from tests.support.client import User
 from tests.support.factories import AgentFactory, BotFactory, ChatModelFactory, PersonFactory, ProviderFactory
 from tools import runtime
+lazy from mozi_site.server.web import WebServer
 
 
 def serve():
     """Start Daphne and the worker for the rest of the session."""
-    policy = asyncio.get_event_loop_policy()
-    asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
-    from mozi_site.server.web import WebServer
-
-    asyncio.set_event_loop_policy(policy)
     ready = threading.Event()
     web = WebServer("127.0.0.1", 0, ready.set)
     runtime.adopt(web.loop)

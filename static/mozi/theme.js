@@ -3,7 +3,7 @@
   const KEY = "adminTheme"; // where the admin's theme keeps "light", "dark" or "auto", so one choice serves both
   const system = matchMedia("(prefers-color-scheme: dark)");
   const apply = () => {
-    const chosen = JSON.parse(localStorage.getItem(KEY)) ?? "auto";
+    const chosen = localStorage.getItem(KEY) ?? "auto";
     document.documentElement.dataset.theme = chosen !== "auto" ? chosen : system.matches ? "dark" : "light";
   };
   system.addEventListener("change", apply);
@@ -12,7 +12,7 @@
     if (!event.target.closest?.("[data-switch-theme]")) return;
     const dark = document.documentElement.dataset.theme !== "dark";
     // Switching back to the system's choice follows the system again.
-    localStorage.setItem(KEY, JSON.stringify(dark === system.matches ? "auto" : dark ? "dark" : "light"));
+    localStorage.setItem(KEY, dark === system.matches ? "auto" : dark ? "dark" : "light");
     apply();
   });
   apply();

@@ -74,7 +74,7 @@ def run(report):
         chats = [li.chat() for _ in range(CONVERSATIONS)]
         for chat in chats:
             add(chat, "first", far)
-        with closing(sqlite3.connect(mozi.home / "mozi.sqlite3", 30)) as database:
+        with closing(sqlite3.connect(mozi.home / "mozi.sqlite3", timeout=30)) as database:
             copy_jobs(database, "stored", (far + timedelta(seconds=n) for n in range(STORED)))
             time.sleep(2)
             before = sum(server.cpu_times()[:2])

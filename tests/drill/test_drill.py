@@ -20,9 +20,9 @@ move = lifecycle.move
 lifecycle.move = lambda turn, **fields: move(turn, **{**fields, "started_calls": []})
 if "start" in sys.argv and not os.path.exists("started"):
     os.mkdir("started")
-    from tools.builtin import jobs
-    start = jobs.start
-    jobs.start = lambda context, command, *rest: start(context, f"{command}; wait", *rest)
+    from tools.builtin import commands
+    start = commands.start
+    commands.start = lambda context, command, *rest: start(context, f"{command}; wait", *rest)
 from mozi_site.cli import main
 main()
 """

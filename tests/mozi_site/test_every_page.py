@@ -96,7 +96,7 @@ def test_every_page_is_accessible_fits_a_phone_and_loads_only_from_mozi(site, cl
             # Each page has one of the looks, and always the same one.
             wear(page, *LOOKS[len(re.sub(r"/\d+(/|$)", "", address)) % len(LOOKS)])
             page.goto(site.url + address)
-            expect(page.locator("h1:not(:empty)")).to_be_attached()
+            expect(page.locator("h1:not(:empty)").first).to_be_attached()
             faults += faults_of(page)
     assert not faults, "\n".join(faults)
 

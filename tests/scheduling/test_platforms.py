@@ -163,7 +163,7 @@ def page():
         server.shutdown()
 
 
-def test_a_working_day_report_from_request_to_resend(installation, model, page):
+def test_tuesday_a_working_day_report_from_request_to_resend(installation, model, page):
     """In a Feishu group, on a real server with the real beat."""
     with Feishu() as feishu:
         today = datetime.now(UTC).date()

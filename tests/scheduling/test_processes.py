@@ -17,7 +17,7 @@ CROWD = 150
 def sql(installation, statement):
     url = installation.environment.get("DATABASE_URL")
     with closing(
-        psycopg.connect(url) if url else sqlite3.connect(installation.home / "mozi.sqlite3", 30)
+        psycopg.connect(url) if url else sqlite3.connect(installation.home / "mozi.sqlite3", timeout=30)
     ) as db:
         cursor = db.execute(statement)
         rows = cursor.fetchall() if cursor.description else []

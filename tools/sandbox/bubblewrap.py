@@ -1,7 +1,7 @@
 """Starts a command in bubblewrap, and says why it cannot."""
 
-import json
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -80,9 +80,10 @@ class Sandboxed(Launch):
 
     def supervise(self, child: subprocess.Popen[bytes]) -> str:
         with self._status:
-            if started := self._status.readline():  # otherwise bubblewrap failed, and has said why
+            # A stop can cut this line of JSON short. With no line, bubblewrap failed and has said why.
+            if started := re.search(rb'"child-pid": (\d+)', self._status.readline()):
                 with suppress(psutil.NoSuchProcess):
-                    if reason := self._watch(psutil.Process(json.loads(started)["child-pid"])):
+                    if reason := self._watch(psutil.Process(int(started[1]))):
                         return reason
             return super().supervise(child)
 

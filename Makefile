@@ -14,11 +14,11 @@ test: lint
 	@scripts/system-packages test
 	@$(MAKE) --silent tests/node_modules/.installed
 	@$(BIN)/python -m compileall -q mozi_site scheduling bots memory boards agents tools
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
 
 test-postgres: .venv/installed-dev tests/node_modules/.installed
 	@scripts/system-packages test
-	$(BIN)/python -m tests.on_postgres --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ONLY)
+	$(BIN)/python -m tests.on_postgres --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ONLY)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -85,8 +85,10 @@ class AdminJobForm(JobForm):
 
 class WarnsOfCalendar(ModelAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        year = timezone.localdate().year
-        if request.method == "GET" and (warning := workdays.calendar().warning(year, year + 1)):
+        today = timezone.localdate()
+        # China announces a year in the November before, so an earlier warning would ask for the impossible.
+        years = (today.year, today.year + (today.month >= 11))
+        if request.method == "GET" and (warning := workdays.calendar().warning(*years)):
             messages.warning(request, warning)
         return super().changelist_view(request, extra_context)
 

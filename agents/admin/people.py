@@ -5,7 +5,7 @@ from django.contrib.auth.admin import GroupAdmin as DjangoGroupAdmin
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group, Permission
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
@@ -92,8 +92,13 @@ class GroupAdmin(DjangoGroupAdmin, ModelAdmin):
         return [] if is_superuser(request) else ["permissions"]
 
     def formfield_for_manytomany(self, db_field: Any, request: Any = None, **kwargs: Any) -> Any:
-        # The libraries' own tables have no page, so their permissions would grant nothing.
-        offered = Permission.objects.filter(ROLES["admin"])
+        # The usual four permissions of a table with no page would grant nothing.
+        pages = self.admin_site._registry.values()
+        shown = [part.model._meta.model_name for page in pages for part in (page, *page.inlines)]
+        usual = Q(codename__regex="^(add|change|delete|view)_") & Q(
+            codename__endswith=F("content_type__model")
+        )
+        offered = Permission.objects.filter(ROLES["admin"], Q(content_type__model__in=shown) | ~usual)
         field: Any = super().formfield_for_manytomany(db_field, request, queryset=offered, **kwargs)
         field.label_from_instance = _permission_label
         return field

@@ -23,8 +23,9 @@
       }
       if (holder !== icon) icon.ariaHidden = true;
     });
-    each("td[data-label] :is(input, select, textarea):not([aria-label], [type=hidden])", (field) => {
-      field.ariaLabel = field.closest("td").dataset.label;
+    each("td[class*=field-] :is(input, select, textarea):not([aria-label], [type=hidden])", (field) => {
+      const [, name] = field.closest("td").className.match(/\bfield-(\w+)/);
+      field.ariaLabel = field.closest("table").querySelector(`th.column-${name} span span`)?.textContent.trim();
     });
     each("select + .select2 :is(input, [role=combobox], [role=textbox]):not([aria-label])", (part) => {
       const select = part.closest(".select2").previousElementSibling;

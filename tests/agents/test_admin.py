@@ -90,3 +90,11 @@ def test_logins_are_throttled(db, client, path):
         client.post(path, {"username": "li", "password": "guess"})
     assert client.post(path, {"username": "li", "password": PASSWORD}).status_code == 429
     assert client.post(path, {"username": "wang", "password": PASSWORD}).status_code == 302
+
+
+def test_a_group_is_offered_only_permissions_that_grant_something(site, client):
+    client.force_login(site.user("root", admin=True).person)
+    form = client.get("/admin/auth/group/add/").context["adminform"].form
+    offered = set(form.fields["permissions"].queryset.values_list("codename", flat=True))
+    assert offered >= {"change_agent", "add_toolrule", "view_status", "others_memories", "view_modelcall"}
+    assert not offered & {"view_attachment", "add_process", "view_session"}

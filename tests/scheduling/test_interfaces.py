@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from mozi_site import apply
 from mozi_site.apply_file import BadFile
 from scheduling.models import Job, Policy
+from scheduling.workdays import official_year
 from tests.support.factories import group
 
 
@@ -201,6 +202,7 @@ def test_staff_can_pause_a_job_but_not_read_or_rewrite_it(site, li, add_job, fal
 
 def test_the_admin_warns_of_a_coming_year_without_official_data(site, client, monkeypatch):
     client.force_login(site.user("root", admin=True).person)
-    for year, warns in ((2026, False), (2089, True)):
-        monkeypatch.setattr(timezone, "localdate", lambda year=year: date(year, 6, 1))
+    last = next(year for year in range(2027, 2100) if not official_year("CN", year + 1).is_announced)
+    for year, month, warns in ((last, 10, False), (last, 11, True), (last + 1, 6, True)):
+        monkeypatch.setattr(timezone, "localdate", lambda year=year, month=month: date(year, month, 1))
         assert ("no official calendar" in client.get("/admin/scheduling/calendarday/").text) == warns

@@ -13,7 +13,7 @@ from mozi_site.asgi import application
 
 # Before Daphne loads, or it would install a reactor on asyncio's slower loop.
 _loop = uvloop.new_event_loop()
-asyncioreactor.install(_loop)
+asyncioreactor.install(_loop)  # type: ignore[no-untyped-call]
 
 MAX_BODY_BYTES = settings.MAX_UPLOAD_BYTES + 2**20
 

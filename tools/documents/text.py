@@ -14,6 +14,7 @@ PAGE_CHARACTERS = 24_000
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
 _NOT_ASCII = re.compile(rb"[\x00\x80-\xff]")
 _INSIDE_A_WORD = re.compile(rb"[A-Za-z][\x80-\xff]{2}[A-Za-z]")
+_APART_OR_PINYIN = re.compile(rb"(?<![A-Za-z])[\x80-\xff]{2}(?![A-Za-z])|\xa8[\xa1-\xba]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 
 
@@ -24,7 +25,7 @@ def _decoded(data: bytes, errors: str) -> tuple[str, str]:
             return data.decode(), "utf-8"
         # The detector takes a lone Chinese name for Latin letters. GB2312 fits by chance only inside a word.
         with suppress(UnicodeDecodeError):
-            if data.decode("gb2312") and not _INSIDE_A_WORD.search(data):
+            if data.decode("gb2312") and (_APART_OR_PINYIN.search(data) or not _INSIDE_A_WORD.search(data)):
                 return data.decode("gb18030"), "gb18030"
 
     # The detector weighs only the start of its input, and ASCII tells it nothing.

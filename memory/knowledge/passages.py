@@ -13,8 +13,13 @@ from tools.documents.errors import DocumentError
 PASSAGE_CHARACTERS, OVERLAP = 900, 100
 MAX_PASSAGES = 100_000
 
-_HEADING_OR_CODE = re.compile(r"^```.*?^```|^#{1,6}[ \t]+([^\n]+)", re.MULTILINE | re.DOTALL)
+_HEADING_OR_CODE = re.compile(
+    r"^```.*?^```|^#{1,6}[ \t]+([^\n]+)|(?:\A|(?<=\n\n))(\w[^\n]*)\n(?:={3,}|-{3,})[ \t]*$",
+    re.MULTILINE | re.DOTALL,
+)
 _CELL = re.compile(r"[^,;\t|]*\w[^,;\t|]*")
+
+_NUMBER_CELL = re.compile(r'(?:^|[,;\t|])[ "-]*\d')
 
 
 class Piece(NamedTuple):
@@ -33,6 +38,8 @@ def pieces(text: str) -> list[str]:
 
 def split(name: str, data: bytes) -> tuple[list[Piece], list[int]]:
     """The passages, and the pages that are only pictures. Raises DocumentError."""
+    if data.startswith(b"{\\rtf"):  # often named .doc. As text, its Chinese is only escapes.
+        raise DocumentError("This is an RTF file. Save it as .docx or PDF")
     stem, _, suffix = name.lower().rpartition(".")
     pages, found = reader.parse(data), list[Piece]()
     for page in pages:
@@ -60,13 +67,14 @@ def split(name: str, data: bytes) -> tuple[list[Piece], list[int]]:
 
 
 def _sections(text: str) -> Iterator[tuple[str, str]]:
-    headings = [found for found in _HEADING_OR_CODE.finditer(text) if found[1]]
+    headings = [found for found in _HEADING_OR_CODE.finditer(text) if found.lastindex]
     starts = [0, *(heading.start() for heading in headings), len(text)]
-    titles = ["", *(heading[1].strip("# ") for heading in headings)]
+    titles = ["", *((heading[1] or heading[2]).strip("# ") for heading in headings)]
     carried = ""
-    for title, start, end in zip(titles, starts, starts[1:], strict=False):
+    bodies = [0, *(heading.end() for heading in headings)]
+    for title, start, body, end in zip(titles, starts[:-1], bodies, starts[1:], strict=True):
         section = text[start:end]
-        if title and "\n" not in section.strip() and end < len(text):
+        if title and not text[body:end].strip() and end < len(text):
             carried += section  # a heading with nothing under it goes with the next
         else:
             yield from ((title, piece) for piece in pieces(carried + section))
@@ -78,6 +86,8 @@ def _table(text: str) -> Iterator[str]:
     rows = [row for row in text.split("\n") if _CELL.search(row)]
     widths = [len(_CELL.findall(row)) for row in rows[:10]]
     at = next((n for n, width in enumerate(widths) if width > max(widths) / 2), 0)
-    header = "".join(rows[at : at + 1])[:PASSAGE_CHARACTERS]
+    # A row that groups columns, such as "Part,Sizes,", has their names below it.
+    has_two_rows = widths[at + 1 : at + 2] > widths[at : at + 1] and not _NUMBER_CELL.search(rows[at + 1])
+    header = "\n".join(rows[at : at + 1 + has_two_rows])[:PASSAGE_CHARACTERS]
     for number, piece in enumerate(pieces("\n".join(rows))):
         yield f"{header}\n{piece}" if number else piece

@@ -56,6 +56,7 @@ def test_a_file_that_cannot_be_read_says_why(site, admin, settings):
         (samples.pdf("x", encrypted=True), "encrypted"),
         (samples.picture(), "binary"),
         (b" \n", "no text"),
+        (rb"{\rtf1\ansi\ansicpg936 \'d6\'dc\'b1\'a8}", "RTF"),
         (samples.pdf("text", ""), "may be scanned: 2"),
     ]:
         assert said in upload(admin, "manuals", "file.pdf", data)
@@ -82,6 +83,8 @@ def test_a_file_that_cannot_be_read_says_why(site, admin, settings):
             "Faults",
             "Faults\n\nA & B",
         ),
+        ("a.md", b"Arm\n===\n\nFaults\n------\nReset it.", "Faults", "===\n\nFaults\n------\nReset it."),
+        ("a.md", b"---\ntitle: Arm\n---\nReset it.", "", "Reset it."),
         ("a.txt", "Grüße".encode("utf-16"), "", "Grüße"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.startswith("a.") else "",
@@ -102,3 +105,17 @@ def test_each_passage_of_a_long_table_has_the_header_and_whole_rows():
         "code;part;action",
         *rows,
     }
+
+
+@pytest.mark.parametrize(
+    ("top", "header"),
+    [
+        (["Fault,Repair,", "code,part,action"], "Fault,Repair,\ncode,part,action\nE-"),
+        ([",part,action", "E-x,12,wait"], ",part,action\nE-"),
+    ],
+)
+def test_a_header_of_two_rows_is_repeated_whole(top, header):
+    rows = [f"E-{n},motor {n},check the cable" for n in range(300)]
+    last = split("codes.csv", "\n".join([*top, *rows]).encode())[0][-1]
+    assert last.text.startswith(header)
+    assert "E-x" not in last.text

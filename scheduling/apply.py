@@ -39,7 +39,9 @@ class CalendarDays(Section[CalendarDay]):
 
     def find(self, entry: Entry) -> CalendarDay:
         typed = unicodedata.normalize("NFKC", str(entry.get("date") or "")).strip()
-        return super().find({"date": re.sub("[/.年月]", "-", typed).removesuffix("日")})
+        # Any other order is ambiguous, and its error must quote what was typed.
+        year_first = re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]0?0:00(?::00)?)?", typed)
+        return super().find({"date": "-".join(year_first.groups()) if year_first else typed})
 
 
 class Jobs(Section[Job]):

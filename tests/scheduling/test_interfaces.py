@@ -95,6 +95,12 @@ def test_the_api_shows_jobs_and_their_runs(li, add_job):
     assert (run["state"], run["delivery"], run["text"]) == ("generated", "delivered", "Drink water")
 
 
+@pytest.mark.parametrize("typed", ["2026-10-09", "2026.10.9", "2026年10月9日", "2026/10/9 0:00", "20261009"])
+def test_a_calendar_day_is_read_in_each_spelling_that_begins_with_the_year(li, typed):
+    apply.apply({"calendar_days": [{"date": typed}]})
+    assert [str(day["date"]) for day in apply.export()["calendar_days"]] == ["2026-10-09"]
+
+
 def test_applying_twice_changes_nothing_and_export_leaves_out_peoples_own_jobs(li, add_job, fall_due):
     add_job(li.chat(), name="private")
     basics = {"owner": "li", "bot": "mozi", "message": "hello"}
@@ -133,6 +139,7 @@ def test_applying_twice_changes_nothing_and_export_leaves_out_peoples_own_jobs(l
             "schedule: This field is req",
         ),
         ({"calendar_days": [{"date": "2026-02-30"}]}, "invalid date"),
+        ({"calendar_days": [{"date": "09/10/2026"}]}, "“09/10/2026”.*YYYY-MM-DD"),
         ({"job_settings": [{"country": "XX"}]}, "Unknown country"),
     ],
 )

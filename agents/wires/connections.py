@@ -23,7 +23,7 @@ _SDK_NAMES: dict[Wire, str] = {"chat": "openai", "responses": "openai", "anthrop
 class Sdk:
     module: Any
     httpx: Any
-    pool: httpx2.AsyncClient
+    pool: Any  # a dataclass reads its annotations, which would load httpx2
     clients: dict[object, Any] = field(default_factory=dict)
 
 

@@ -5,9 +5,8 @@ import hashlib
 import re
 
 from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
 from django.utils.translation import gettext as _
-lazy from cryptography.hazmat.primitives import serialization
-lazy from cryptography.hazmat.primitives import serialization as formats
 
 _PUBLIC_KEY = re.compile(r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\d+)\s+([A-Za-z0-9+/=]+)")
 
@@ -31,15 +30,17 @@ def unlocked(private_key: str, passphrase: str) -> tuple[str, str]:
     """The key's type, and the key in OpenSSH's format: paramiko cannot read PKCS #8."""
     # An environment variable or a YAML file may have escaped or indented the lines.
     data = "\n".join(line.strip() for line in private_key.replace("\\n", "\n").splitlines()).encode() + b"\n"
-    load = formats.load_ssh_private_key if b"OPENSSH" in data else formats.load_pem_private_key
+    load = serialization.load_ssh_private_key if b"OPENSSH" in data else serialization.load_pem_private_key
     try:
         try:
             key = load(data, None)
         except TypeError:
             key = load(data, passphrase.encode() or None)
-        public = key.public_key().public_bytes(formats.Encoding.OpenSSH, formats.PublicFormat.OpenSSH)
+        public = key.public_key().public_bytes(
+            serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+        )
         private = key.private_bytes(
-            formats.Encoding.PEM, formats.PrivateFormat.OpenSSH, formats.NoEncryption()
+            serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
         )
         kind = host_key_in(public.decode()).split()[0]
     except TypeError, ValueError, UnsupportedAlgorithm:

@@ -89,4 +89,5 @@ def test_a_server_loads_no_heavy_library_before_it_is_needed(installation):
     program = "import sys, mozi_site.asgi, mozi_site.urls, mozi_site.server.process; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], env=installation.environment, text=True)
     heavy = {"openai", "anthropic", "aiohttp", "psycopg", "playwright", "paramiko", "mcp", "pandas", "lxml"}
+    heavy |= {"httpx2", "numpy", "PIL", "holidays", "rich", "chardet", "markdown_it", "json5"}
     assert "bots" in loaded.split() and not heavy.intersection(loaded.split())

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-import json5
 from django.core.exceptions import ValidationError
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
+lazy import json5
 
 from tools.apply import Entry
 from tools.models.mcp import VARIABLE

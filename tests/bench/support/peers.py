@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import uuid
@@ -38,19 +37,17 @@ def keep_reading(socket):
     return events.get
 
 
-def _install(name, requirement, python):
+def _install(name, requirement):
     pip = [CACHE / name / "bin/python", "-m", "pip", "--quiet"]
     if not (CACHE / name / "bin" / name).exists():
-        subprocess.run([python, "-m", "venv", CACHE / name], check=True)
+        subprocess.run([sys.executable, "-m", "venv", CACHE / name], check=True)
         subprocess.run([*pip, "install", requirement], check=True)
     return pip
 
 
 def install():
-    if not (newer := os.environ.get("MOZI_BENCH_PYTHON") or shutil.which("python3.12")):
-        sys.exit("AstrBot needs Python 3.12. Put python3.12 on the PATH, or name it in MOZI_BENCH_PYTHON.")
-    _install("astrbot", "astrbot==4.29.3", newer)
-    pip = _install("nanobot", "nanobot-ai==0.5.0", sys.executable)
+    _install("astrbot", "astrbot==4.29.3")
+    pip = _install("nanobot", "nanobot-ai==0.5.0")
     if (CACHE / "tiktoken").is_dir():
         return
     # nanobot downloads a tokenizer on its first turn. This wheel ships the same file.

@@ -21,13 +21,6 @@ POLL_SECONDS = 20  # for a server without IDLE
 MAX_MAIL_BYTES = 75 * 2**20  # the largest file that Mozi takes, once it is encoded
 
 
-class _Client(IMAPClient):
-    def _poll_socket(self, sock: socket.socket, timeout: float | None = None) -> bool:
-        """Always try to read: news that came with "+ idling" is in imaplib's buffer, where no poll sees it."""
-        super()._poll_socket(sock, timeout)
-        return True
-
-
 class Mailbox:
     """Its methods block: call them through `do`."""
 
@@ -56,7 +49,7 @@ class Mailbox:
         account, server = self._account, self._account.imap
         if not ADDRESS.fullmatch(account.address.lower()):
             raise Permanent(_("Type the bot's address alone, such as mozi@example.com."))
-        self._client = client = _Client(
+        self._client = client = IMAPClient(
             server.host,
             server.port,
             ssl=not server.starttls,
@@ -94,11 +87,10 @@ class Mailbox:
             return []
         if self._client.has_capability("IDLE"):
             self._client.idle()
-            if not self._client.idle_check(0):
-                self._client.idle_check(IDLE_SECONDS)
+            self._client.idle_check(IDLE_SECONDS)
             self._client.idle_done()
         else:
-            self._client._poll_socket(self._client.socket(), POLL_SECONDS)
+            self._client._poll_socket(self._client.socket(), POLL_SECONDS)  # a sleep that `close` can end
             self._client.noop()
         return []
 

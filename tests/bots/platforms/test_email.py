@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from agents.models import Conversation, Message
@@ -165,3 +167,14 @@ def test_an_oversized_mail_is_explained_without_being_fetched(mail, monkeypatch)
     assert not Message.objects.exists() and "BODY.PEEK[]" not in "".join(
         mail.dovecot.sessions(mail.user).values()
     )
+
+
+def test_a_quiet_mailbox_is_waited_on_and_not_asked_again(add_bot, model, monkeypatch):
+    rounds, wait_for = [], mailbox.Mailbox.wait_for
+    monkeypatch.setattr(mailbox.Mailbox, "wait_for", lambda *given: rounds.append(1) or wait_for(*given))
+    mail = add_bot(Mail)
+    time.sleep(1)
+    assert len(rounds) == 1
+    model.script(Say("Here."))
+    mail.append(mail.letter("anyone?"))
+    mail.wait_for("Here.")

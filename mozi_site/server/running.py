@@ -40,13 +40,21 @@ def withdraw() -> None:
     (_folder() / f"{os.getpid()}.json").unlink(missing_ok=True)
 
 
+def _holds(process: psutil.Process, file: Path) -> bool:
+    if (
+        psutil.LINUX
+    ):  # psutil refuses the whole list for one file out of reach, such as a log that root opened
+        return any(os.path.realpath(link) == str(file) for link in Path(f"/proc/{process.pid}/fd").iterdir())
+    return any(held.path == str(file) for held in process.open_files())
+
+
 def servers() -> list[tuple[Record, psutil.Process]]:
     found = []
     for file in sorted(_folder().glob("*.json")):
         with suppress(OSError, ValueError, TypeError, psutil.Error):
             record = Record(**json.loads(file.read_bytes()))
             process = psutil.Process(record.pid)
-            if file.stem == str(record.pid) and any(held.path == str(file) for held in process.open_files()):
+            if file.stem == str(record.pid) and _holds(process, file):
                 found.append((record, process))
     return found
 

@@ -21,7 +21,13 @@ def test_a_character_inside_a_latin_word_does_not_hide_gbk(other):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Größe: 5", "cp1252"), ("José, São Paulo, 25°C", "cp1252"), ("名稱,溫度\n馬達,二十", "big5")],
+    [
+        ("Größe: 5", "cp1252"),
+        ("José, São Paulo, 25°C", "cp1252"),
+        ("名稱,溫度\n馬達,二十", "big5"),
+        ("モーターの温度を確認してください", "cp932"),
+        ("Проверьте температуру двигателя", "cp1251"),
+    ],
 )
 def test_other_encodings_are_not_taken_for_gbk(text, encoding):
     assert decode(text.encode(encoding)) == text

@@ -11,7 +11,8 @@ from tools.documents.errors import DocumentError
 
 PAGE_CHARACTERS = 24_000
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_ENCODINGS = (*_UNICODE, "gb18030", "big5", "cp932", "cp1252", "cp1251")
 _NOT_ASCII = re.compile(rb"[\x00\x80-\xff]")
 _INSIDE_A_WORD = re.compile(rb"[A-Za-z][\x80-\xff]{2}[A-Za-z]")
 _APART_OR_PINYIN = re.compile(rb"(?<![A-Za-z])[\x80-\xff]{2}(?![A-Za-z])|\xa8[\xa1-\xba]")

@@ -14,7 +14,8 @@ test: lint
 	@scripts/system-packages test
 	@$(MAKE) --silent tests/node_modules/.installed
 	@$(BIN)/python -m compileall -q mozi_site scheduling bots memory boards agents tools
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder \
+		|| { [ $$? = 1 ] && ! grep -q tests/drill .pytest_cache/v/cache/lastfailed && $(BIN)/pytest --last-failed; }
 
 test-postgres: .venv/installed-dev tests/node_modules/.installed
 	@scripts/system-packages test

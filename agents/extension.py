@@ -4,7 +4,7 @@ from agents import apply, live, people, retention, status, subagents
 from agents.api import approvals as approvals_api
 from agents.gate import approvals, discovery
 from agents.models import Conversation, Turn
-from agents.slash import basics, modes
+from agents.slash import basics, modes, running
 from agents.slash.registry import Command
 from agents.turns.runner import runner
 from agents.usage import budgets, counts
@@ -52,6 +52,7 @@ def worker_signal(signal: dict[str, Any]) -> None:
 def sweep() -> None:
     approvals.expire()
     subagents.end_overdue()
+    running.report_interrupted()
     counts.store()
 
 

@@ -1,7 +1,5 @@
 """What happens to something that a person typed, on any platform."""
 
-import inspect
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -12,22 +10,20 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents import attachments, live, titles
+from agents import attachments, titles
 from agents.conversations import append, check_access, locked
 from agents.errors import Refused
 from agents.gate import approvals
 from agents.hooks import hooks
 from agents.models import Approval, Attachment, Conversation, Message, Person, Role
 from agents.profile import profile_of
-from agents.slash import registry
+from agents.slash import registry, running
 from agents.slash.registry import Invocation, Response
 from agents.transcript import Part, context_part, text_part
 from agents.turns import lifecycle
 from tools import rows
 from tools.runtime import db
 from tools.text import storable
-
-log = logging.getLogger(__name__)
 
 _SENT_BEFORE = rows.Select(Message, "conversation_id = %s AND client_id = %s")
 _COUNT_RECENT = (
@@ -40,14 +36,14 @@ _STOP_WORDS = {"stop", "停止", "停", "停下"}
 @dataclass(frozen=True)
 class Accepted:
     message: Message
-    command: tuple[str, Invocation] | None = None  # stored, and still to be run with run_command()
+    command: running.Typed | None = None  # stored, and still to be run
 
 
 async def receive(conversation_id: Any, text: str, **details: Any) -> Message:
     """Store a message and act on it. Raises Refused, and then nothing is stored."""
     accepted = await db(accept, conversation_id, text, **details)
     if accepted.command:
-        await run_command(*accepted.command)
+        await running.run(accepted.command)
     return accepted.message
 
 
@@ -99,12 +95,13 @@ def _steer(conversation: Conversation, person: Person, text: str, fields: dict[s
             check_rate(conversation.agent_id, person.pk)
         if (known := registry.registered().get(command[0])) and known.conceal:
             text = f"/{known.name} {known.conceal(command[1])}".strip()
-        return Accepted(store(), (command[0], Invocation(conversation, person, command[1].strip())))
+        message, call = store(), Invocation(conversation, person, command[1].strip())
+        return Accepted(message, running.begin(message, command[0], call))
     if approval := approvals.answer_in_words(conversation, text):
         message = store()
         if approval.conversation_id != conversation.pk:
             approved = approval.state == Approval.State.APPROVED
-            _respond(conversation.pk, Response(_("Approved.") if approved else _("Declined.")))
+            running.respond(conversation.pk, Response(_("Approved.") if approved else _("Declined.")))
         return Accepted(message)
     if (
         text.strip().strip(".!。！").lower() in _STOP_WORDS
@@ -141,42 +138,6 @@ def _circumstances(person: Person, files: Sequence[Attachment], extra: str) -> P
     lines = [f"From {person.get_full_name()}, {now:%a %Y-%m-%d %H:%M} {person.zone.key}"]
     lines += [f"Attached: {file.workspace_path or file.name} ({file.size} bytes)" for file in files]
     return context_part("<context>" + "\n".join(filter(None, [*lines, extra])) + "</context>")
-
-
-async def run_command(name: str, call: Invocation) -> None:
-    try:
-        if not (command := registry.registered().get(name)):
-            raise Refused(_("There is no command /%s. Send /help for the list.") % name)
-        result = await (
-            command.run(call) if inspect.iscoroutinefunction(command.run) else db(command.run, call)
-        )
-    except Refused as refusal:
-        await db(_respond, call.conversation.pk, Response(str(refusal)), "error")
-    except Exception:
-        log.exception("The command /%s failed", name)
-        await db(
-            _respond, call.conversation.pk, Response(_("The command failed. The log has the cause.")), "error"
-        )
-    else:
-        await db(
-            _respond, call.conversation.pk, result if isinstance(result, Response) else Response(str(result))
-        )
-
-
-def _respond(conversation_id: Any, response: Response, ending: str = "done") -> None:
-    with locked(conversation_id) as conversation:
-        if response.text:
-            notice = append(conversation, Role.NOTICE, [text_part(storable(response.text))])
-            hooks.deliver(conversation=conversation, message=notice)
-        if response.prompt:
-            parts: list[Part] = [text_part(storable(response.prompt))]
-            if response.context:
-                parts.append(context_part(storable(response.context)))
-            lifecycle.start_turn(conversation, parts, role=Role.CONTEXT)
-        else:
-            live.announce(
-                conversation.pk, {"type": ending, "text": response.text, "command": True, **response.extra}
-            )
 
 
 def retry(conversation_id: Any) -> None:

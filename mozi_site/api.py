@@ -1,6 +1,5 @@
 """/api: the routers of every app."""
 
-import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -9,7 +8,6 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.utils.translation import gettext as _
 from ninja import NinjaAPI
 from ninja.errors import HttpError
 
@@ -45,17 +43,12 @@ def refused(request: HttpRequest, refusal: Refused) -> HttpResponse:
 
 @api.exception_handler(HttpError)
 @api.exception_handler(RequestDataTooBig)
-def not_allowed(request: HttpRequest, error: HttpError | RequestDataTooBig) -> HttpResponse:
+@api.exception_handler(OperationalError)
+def not_allowed(
+    request: HttpRequest, error: HttpError | RequestDataTooBig | OperationalError
+) -> HttpResponse:
     detail, status = refusal_of(error)
     return JsonResponse({"detail": detail}, status=status)
-
-
-@api.exception_handler(OperationalError)
-def unavailable(request: HttpRequest, error: OperationalError) -> HttpResponse:
-    logging.getLogger(__name__).error("The database failed: %s", error)
-    return JsonResponse(
-        {"detail": _("The database is unavailable or full. Try again in a moment.")}, status=503
-    )
 
 
 @api.exception_handler(ValidationError)

@@ -5,7 +5,7 @@ from agents.models.people import Person, Token
 from agents.models.provider import ChatModel, Provider
 from agents.models.records import Approval, AuditEvent, ModelCall, Retention
 from agents.models.skill import Skill, SkillFile, SkillProposal
-from agents.models.turn import Process, Turn
+from agents.models.turn import PendingCommand, Process, Turn
 from agents.models.usage import Budget, HourlyCount, ProviderSeat, Tally
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Message",
     "Mode",
     "ModelCall",
+    "PendingCommand",
     "Person",
     "Plugin",
     "Process",

@@ -24,6 +24,16 @@ class Process(models.Model):
         return cls.objects.filter(expires_at__gt=Now())
 
 
+class PendingCommand(models.Model):
+    """A slash command that has been acknowledged, and not yet answered."""
+
+    message = models.OneToOneField("Message", models.CASCADE, related_name="+")
+    process = models.UUIDField(null=True)
+
+    class Meta:
+        default_permissions = ()
+
+
 class Turn(models.Model):
     """The work on one request: model calls and tool calls until there is an answer."""
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from ninja import NinjaAPI
@@ -33,7 +34,10 @@ def refused(request: HttpRequest, refusal: Refused) -> HttpResponse:
 
 @api.exception_handler(HttpError)
 @api.exception_handler(RequestDataTooBig)
-def not_allowed(request: HttpRequest, error: HttpError | RequestDataTooBig) -> HttpResponse:
+@api.exception_handler(OperationalError)
+def not_allowed(
+    request: HttpRequest, error: HttpError | RequestDataTooBig | OperationalError
+) -> HttpResponse:
     return _error(*refusal_of(error))
 
 

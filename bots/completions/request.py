@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import json
 import mimetypes
 from typing import Any, Literal
 
@@ -11,6 +10,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
 from agents import attachments, intake, titles
+from agents.api.parser import storable_loads
 from agents.conversations import store
 from agents.errors import Refused
 from agents.hooks import hooks
@@ -122,7 +122,7 @@ def _options(request: ChatRequest, instructions: list[str]) -> Options:
 
 def _call(use: FunctionUse) -> ToolCall:
     try:
-        arguments = json.loads(use.function.arguments or "{}")
+        arguments = storable_loads((use.function.arguments or "{}").encode())
     except ValueError, RecursionError:
         arguments = None
     if not isinstance(arguments, dict):

@@ -14,7 +14,6 @@ from django.db import Error as DatabaseError
 from bots import signals
 from bots.connector import status
 from bots.connector.link import BotLink
-from bots.inbox import commands
 from bots.inbox.reader import Inbox
 from bots.models import Bot
 from bots.outbox.progress import Progress
@@ -51,7 +50,6 @@ class BotConsumer(AsyncConsumer):
             asyncio.create_task(self._keep_connected(adapter)),
         ]
         try:
-            await db(commands.report_interrupted, self.bot.pk)
             signals.look_now()
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:

@@ -1,6 +1,7 @@
 """Decides what becomes of a stored message, and hands it to its conversation. Each function is one transaction."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -15,7 +16,7 @@ from agents.conversations import set_state
 from agents.errors import Refused
 from agents.models import Chat, Conversation, Person
 from agents.slash import registry
-from agents.slash.registry import Invocation
+from agents.slash.running import Typed
 from agents.turns import lease
 from bots import chats
 from bots.inbox import context
@@ -55,7 +56,7 @@ class Case:
     contact: Contact
     language: str = ""
     conversation: Conversation | None = None  # set if the sender may talk
-    command: tuple[str, Invocation] | None = None
+    command: Typed | None = None
     starts_work: bool = False
     introduces: bool = False  # an admin or the code's owner is about to be shown this sender
     is_last: bool = False  # no other message of the chat was waiting
@@ -92,6 +93,7 @@ def begin(bot_id: int, chat_key: str, after: int, busy: Collection[str]) -> Case
     return case
 
 
+@transaction.atomic
 def count_failure(inbound: Inbound, error: Exception) -> None:
     """A message that keeps failing is given up, or it would hold up its chat for ever."""
     unhandled = Inbound.objects.filter(pk=inbound.pk, state=State.RECEIVED)
@@ -100,9 +102,9 @@ def count_failure(inbound: Inbound, error: Exception) -> None:
         state=State.REFUSED, payload=_stripped(inbound.incoming)
     ):
         chat = Route.open(inbound.bot, inbound.chat_key, is_group=inbound.incoming.is_group)
-        contact = admission.contact_for(inbound.bot, inbound.incoming.sender)
-        Inbound.objects.filter(pk=inbound.pk).update(chat=chat, contact=contact)
-        inbound.chat = chat
+        rows.update(inbound, chat_id=chat.pk)
+        with suppress(Exception), transaction.atomic():  # finding the sender may be what keeps failing
+            rows.update(inbound, contact_id=admission.contact_for(inbound.bot, inbound.incoming.sender).pk)
         deliveries.reply(
             inbound, _("Something went wrong inside Mozi. Retry; an admin can find the cause in the log.")
         )
@@ -189,9 +191,7 @@ def _accept(case: Case, attachment_ids: Sequence[Any] = (), problems: Sequence[s
     except Refused as refusal:
         _settle(case, State.REFUSED, str(refusal), tell=not _was_just_told(inbound, str(refusal)))
         return
-    rows.update(
-        inbound, message_id=accepted.message.pk, state=State.COMMAND if accepted.command else State.ACCEPTED
-    )
+    rows.update(inbound, message_id=accepted.message.pk)
     case.command = accepted.command
     case.starts_work = not accepted.message.excluded
 

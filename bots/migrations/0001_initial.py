@@ -103,7 +103,7 @@ class Migration(migrations.Migration):
                 ('external_id', models.CharField(max_length=320, verbose_name='platform id')),
                 ('chat_key', models.CharField(max_length=320)),
                 ('payload', models.TextField()),
-                ('state', models.CharField(choices=[('received', 'Received'), ('ignored', 'Ignored'), ('refused', 'Refused'), ('link', 'Link code'), ('command', 'Running a command'), ('accepted', 'Accepted')], default='received', max_length=10, verbose_name='state')),
+                ('state', models.CharField(choices=[('received', 'Received'), ('ignored', 'Ignored'), ('refused', 'Refused'), ('link', 'Link code'), ('accepted', 'Accepted')], default='received', max_length=10, verbose_name='state')),
                 ('reason', models.TextField(blank=True, verbose_name='reason')),
                 ('attempts', models.PositiveIntegerField(default=0)),
                 ('thread', models.CharField(blank=True, max_length=320)),

@@ -21,7 +21,6 @@ class Inbound(models.Model):
         IGNORED = "ignored", _("Ignored")
         REFUSED = "refused", _("Refused")
         LINK = "link", _("Link code")
-        COMMAND = "command", _("Running a command")
         ACCEPTED = "accepted", _("Accepted")
 
     bot = models.ForeignKey(

@@ -102,7 +102,6 @@ class Outbox:
                 await db(store.store_plan, work, [*simpler, *rest], planner, limits)
             else:
                 await db(store.mark_sent, work, external_id)
-                del work.parts[0]
 
     async def _plan(self, work: Work, planner: Planner, limits: Limits) -> None:
         delivery, source = work.delivery, ""

@@ -23,17 +23,16 @@ from tools.text import storable
 
 State = Delivery.State
 
-_NEXT = rows.Select(
-    Delivery,
-    "bot_id = %s AND chat_id = %s AND state = 'pending' "
-    "AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s) ORDER BY id LIMIT 2",
-)
+# A process that wakes from a stall may have lost the bot, so every step checks.
+_OURS = "state = 'pending' AND bot_id IN (SELECT bot_id FROM bots_connection WHERE process = %s)"
+_NEXT = rows.Select(Delivery, f"bot_id = %s AND chat_id = %s AND {_OURS} ORDER BY id LIMIT 2")
 _MESSAGE = rows.Select(Message, "id = %s")
 _ORIGIN = rows.Select(Inbound, "id = %s")
 _UNSENT = rows.Select(Part, "delivery_id = %s AND NOT sent ORDER BY id")
 _LOCK_ORIGIN = rows.Select(Inbound, "id = %s", lock=True)
 _STREAMING = rows.Select(Inbound, "conversation_id = %s AND stream IS NOT NULL ORDER BY id")
-_PLAN = "UPDATE bots_delivery SET planned = %s WHERE id = %s AND state = 'pending' RETURNING id"
+_PLAN = f"UPDATE bots_delivery SET planned = TRUE WHERE id = %s AND planned = %s AND {_OURS} RETURNING id"
+_GO_ON = f"UPDATE bots_delivery SET attempts = 0 WHERE id = %s AND {_OURS} RETURNING id"
 
 
 @dataclass
@@ -89,7 +88,7 @@ def store_plan(
 ) -> None:
     """Replace the unsent parts, and number as many as the reply budget allows."""
     delivery, used, budget = work.delivery, 0, 0
-    if not rows.execute(_PLAN, True, delivery.pk):
+    if not rows.execute(_PLAN, delivery.pk, delivery.planned, lease.PROCESS_ID):
         work.parts = []
         return
     if origin := _LOCK_ORIGIN.first(delivery.origin_id) if can_reply(work.origin, limits) else None:
@@ -132,12 +131,13 @@ def _adopt_stream(delivery: Delivery, content: Content) -> None:
 
 @transaction.atomic
 def mark_sent(work: Work, external_id: str) -> None:
-    part = work.parts[0]
-    rows.update(part, sent=True, external_id=storable(external_id)[:320])
-    if len(work.parts) == 1:
+    rows.update(work.parts.pop(0), sent=True, external_id=storable(external_id)[:320])
+    if not work.parts:
         _finish(work.delivery)
-    elif work.delivery.attempts:
-        rows.update(work.delivery, attempts=0)
+    elif rows.execute(_GO_ON, work.delivery.pk, lease.PROCESS_ID):
+        work.delivery.attempts = 0
+    else:
+        work.parts = []
 
 
 def _finish(delivery: Delivery) -> None:

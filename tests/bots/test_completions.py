@@ -122,6 +122,26 @@ def test_bad_requests(li, client):
     assert not Conversation.objects.exists()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (r'{"a": "\ud800"}', 200),
+        ('{"a": NaN}', 400),
+        ('{"a": 1e999}', 400),
+        (f'{{"a": {"[" * 2000}{"]" * 2000}}}', 400),
+    ],
+    ids=["surrogate", "nan", "infinite", "deep"],
+)
+def test_a_calls_arguments_are_checked_like_a_body(li, arguments, status):
+    call = {"id": "1", "type": "function", "function": {"name": "f", "arguments": arguments}}
+    history = [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "x"},
+    ]
+    sent = li.http.post("/v1/chat/completions", json={"model": "mozi", "messages": [*HI, *history]})
+    assert sent.status_code == status
+
+
 def test_a_client_that_hangs_up_stops_the_turn(client, model):
     model.script(Say("one two three four five six", hold=(hold := threading.Event())))
     with client.chat.completions.create(model="mozi", messages=HI, stream=True) as stream:

@@ -12,16 +12,18 @@ FAILURE = re.compile(
 )
 
 
-def conversation(name, sent, shown):
+def conversation(name, sent, shown, *, may_fail=True):
     """`shown` is the chat's texts in order. A message with no answer needs a failure in its answer's place."""
     answers = [number for text in shown for number in answered_in(text)]
     if answers != sorted(set(answers)):
         yield f"{name}: answered twice or out of order: {answers}"
+    if any("ANSWERS END" in text for text in shown):
+        yield f"{name}: answered again when nothing was open"
     if strangers := set(answers) - set(sent):
         yield f"{name}: got the answers to {strangers}"
     # A later answer covers the requests whose turns failed, so only the last ones can be left with a failure.
     exchanged = [index for index, text in enumerate(shown) if answered_in(text) or REQUEST.fullmatch(text)]
-    failed = any(map(FAILURE.search, shown[max(exchanged, default=-1) + 1 :]))
+    failed = may_fail and any(map(FAILURE.search, shown[max(exchanged, default=-1) + 1 :]))
     if lost := [n for n in sent if n not in answers and not (failed and n > max(answers, default=0))]:
         yield f"{name}: neither an answer nor a failure for {lost}; it ends with {shown[-2:]}"
 
@@ -35,7 +37,7 @@ def messages(load):
             chat.id, sent, [m["text"] for m in stored if m["role"] in ("user", "assistant", "notice")]
         )
     for name, sent in load.on_platform.items():
-        yield from conversation(name, sent, load.platform.texts(name))
+        yield from conversation(name, sent, load.platform.texts(name), may_fail=not load.closed)
     yield from load.platform.violations
 
 

@@ -93,11 +93,20 @@ def drill(folder, *, cluster, messages, faults, seed, settle_seconds=120, **laun
                 return waiting
             return [*checks.messages(load), *checks.jobs(load)]
 
-        deadline, found = time.monotonic() + settle_seconds, ["the server did not answer"]
-        while found and time.monotonic() < deadline:
-            time.sleep(1)
-            with suppress(httpx2.HTTPError, psutil.NoSuchProcess):  # a command may end while it is counted
-                found = problems()
+        def lasting_problems():
+            deadline, found = time.monotonic() + settle_seconds, ["the server did not answer"]
+            while found and time.monotonic() < deadline:
+                time.sleep(1)
+                with suppress(
+                    httpx2.HTTPError, psutil.NoSuchProcess
+                ):  # a command may end while it is counted
+                    found = problems()
+            return found
+
+        if not (found := lasting_problems()):
+            script.mend()
+            load.close()
+            found = lasting_problems()
         assert script.succeeded, "no command succeeded, so nothing was checked"
         ran = {
             "messages": load.acknowledged,

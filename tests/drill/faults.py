@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-CLUSTER = ["web", "worker", "worker", "beat", "connector"]
+CLUSTER = ["web", "worker", "worker", "beat", "connector", "connector"]
 PAST_THE_LEASE_SECONDS = 14
 WEIGHTS = Counter(kill=6, freeze=2, flush_redis=1, restart_redis=1, restart_postgres=1, spoil=6, drop=3)
 
@@ -44,11 +44,10 @@ class Faults:
         self.processes[index] = self._installation.start(*self._roles[index])
 
     def freeze(self):
-        worker = self.processes[
-            self._chance.choice([n for n, role in enumerate(CLUSTER) if role == "worker"])
-        ]
-        worker.send_signal(signal.SIGSTOP)
-        self._thaws.append(threading.Timer(PAST_THE_LEASE_SECONDS, worker.send_signal, [signal.SIGCONT]))
+        holders = [n for n, role in enumerate(CLUSTER) if role in ("worker", "connector")]
+        frozen = self.processes[self._chance.choice(holders)]
+        frozen.send_signal(signal.SIGSTOP)
+        self._thaws.append(threading.Timer(PAST_THE_LEASE_SECONDS, frozen.send_signal, [signal.SIGCONT]))
         self._thaws[-1].start()
 
     def flush_redis(self):

@@ -34,6 +34,7 @@ class Load:
         self.jobs = {}  # each job's id, by the number of its message
         self.job_chat = self._open("mozi")
         self.allowed = self.acknowledged = self.approved = 0
+        self.closed = False
         self.finished = threading.Event()
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -79,18 +80,26 @@ class Load:
             self.jobs[number] = created.raise_for_status().json()["id"]
 
     def talk_on_the_platform(self, name):
-        numbers = self.on_platform[name] = []
+        self.on_platform[name] = []
         for number, text, chance in self._turns(name):
-            said, deadline = Said(text, sender=name), time.monotonic() + PATIENCE_SECONDS
-            wanted = 1 + (chance.random() < 0.1)  # a frame that comes twice
-            while said.acks < wanted:
-                assert time.monotonic() < deadline, "the bot stayed away"
-                before, again = said.acks, time.monotonic() + 2
-                with suppress(IndexError, ConnectionError):
-                    self.platform.push(said)
-                while said.acks == before and time.monotonic() < again:
-                    time.sleep(0.02)
-            numbers.append(number)
+            self._say(name, number, text, times=1 + (chance.random() < 0.1))
+
+    def _say(self, name, number, text, times=1):
+        said, deadline = Said(text, sender=name), time.monotonic() + PATIENCE_SECONDS
+        while said.acks < times:
+            assert time.monotonic() < deadline, "the bot stayed away"
+            before, again = said.acks, time.monotonic() + 2
+            with suppress(IndexError, ConnectionError):
+                self.platform.push(said)
+            while said.acks == before and time.monotonic() < again:
+                time.sleep(0.02)
+        self.on_platform[name].append(number)
+
+    def close(self):
+        """A platform does not show which message a failure is for. An answer now must cover them all."""
+        for name, number in zip(self.on_platform, self._numbers, strict=False):
+            self._say(name, number, f"plain-{number}")
+        self.closed = True
 
     def approve(self, until):
         while not until.wait(0.3):

@@ -33,6 +33,10 @@ class Script:
         with self._lock:
             self._faults += [how] * self._random.randint(1, 12)
 
+    def mend(self):
+        with self._lock:
+            self._faults.clear()
+
     def __call__(self, request):
         with self._lock:
             fault = self._faults.pop() if self._faults else ""

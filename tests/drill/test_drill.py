@@ -53,11 +53,17 @@ def test_the_drill_notices_a_missing_safeguard(tmp_path):
         (["ANSWERS 2 END", "ANSWERS 1 END"], "out of order"),
         (["Details: down", "ANSWERS 2 END"], "neither an answer nor a failure for [1]"),
         (["plain-1", "Details: down", "plain-2"], "neither an answer nor a failure for [1, 2]"),
+        (["ANSWERS 1 2 END", "ANSWERS END"], "answered again"),
         (["ANSWERS 1 2 3 END"], "got the answers to {3}"),
     ],
 )
 def test_the_checker_notices_lost_repeated_and_reordered_answers(shown, problem):
     assert problem in "".join(checks.conversation("chat", [1, 2], shown))
+
+
+def test_after_the_faults_no_failure_excuses_a_message():
+    shown = ["ANSWERS 1 END", "Details: down"]
+    assert "for [2, 3]" in "".join(checks.conversation("chat", [1, 2, 3], shown, may_fail=False))
 
 
 def test_the_checker_notices_a_command_that_never_ran(tmp_path):

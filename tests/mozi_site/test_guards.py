@@ -14,7 +14,9 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from agents.models import Approval, Token
+from memory.models import Memory
 from mozi_site.api import api
+from scheduling.models import Job, Run
 from tests.support.emulator import Call, Say
 from tests.support.routes import routes
 
@@ -45,15 +47,19 @@ def addresses(li, model):
     chat.send(SECRET)
     number = chat.until("approval")["id"]
 
+    job = {"name": SECRET, "conversation": chat.id, "kind": "reminder", "message": SECRET}
+    job = li.http.post("/api/jobs", json=job | {"schedule": {"cron": "0 9 1 1 *"}}).raise_for_status().json()
+    li.http.post(f"/api/jobs/{job['id']}/run").raise_for_status()
+    [run] = li.items(f"/api/jobs/{job['id']}/runs")
+    memory = li.http.post("/api/memories", json={"agent": "mozi", "text": SECRET}).raise_for_status().json()
+    ids = {"conversation": chat.id, "attachment": attachment, "approval": number}
+    ids |= {"job": job["id"], "run": run["id"], "memory": memory["id"]}
+
     def fill(match):
-        name = match[0]
-        return (
-            attachment
-            if "attachment" in name
-            else chat.id
-            if "uuid" in name or "conv" in name
-            else str(number)
-        )
+        """A new kind of id fails here until Li owns one. The admin's routes are closed to members as a whole."""
+        name = match[0].strip("<>").rpartition(":")[2]
+        is_owned = name.endswith("_id") and not match.string.startswith("/admin/")
+        return str(ids[name.removesuffix("_id")] if is_owned else number)
 
     return {route: re.sub("<[^>]+>", fill, route) for route in routes()} | {
         "socket": f"/ws/conversations/{chat.id}"
@@ -102,6 +108,7 @@ def test_another_member_sees_and_changes_nothing(site, li, addresses):
     assert Approval.objects.get().state == "pending"
     assert li.items("/api/conversations")[0]["state"] == "waiting"
     assert Token.objects.count() == 2
+    assert (Memory.objects.get().text, Job.objects.get().message, Run.objects.count()) == (SECRET, SECRET, 1)
 
 
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
@@ -113,7 +120,7 @@ def test_no_input_to_the_api_gives_a_500(site, li, mode):
     assert len(operations) >= len(api.get_openapi_schema()["paths"])
     known = {"conversation_id": chat.id, "conversation": chat.id, "bot": "mozi", "agent": "mozi"}
 
-    for operation in (o for o in operations if o.method.upper() != "DELETE"):
+    for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE"):
 
         @settings(max_examples=12, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
         @given(data=st.data())

@@ -49,6 +49,26 @@ def test_twenty_turns_cut_off_by_sigkill_are_each_answered_once(installation, mo
         assert not path.is_file() or model.key.encode() not in path.read_bytes(), path
 
 
+def test_a_slash_command_cut_off_by_a_kill_is_reported_once_and_not_run_again(installation, model, hold):
+    installation.configure(model)
+    li = installation.user()
+    installation.start()
+    chat = li.chat()
+    chat.ask("/help")
+    for _ in range(4):
+        chat.ask(LONG)
+    model.respond, calls = lambda request: Say("A summary.", hold=hold), len(model.requests)
+    chat.socket.send('{"type": "message", "text": "/compact", "client_id": "once"}')
+    eventually(lambda: len(model.requests) > calls)
+    installation.kill()
+    installation.start()
+    chat = type(chat)(li, chat.id)
+    assert chat.post("/compact", client_id="once").status_code == 202
+    eventually(lambda: "interrupted by a restart" in chat.texts()[-1])
+    chat.ask("/help")
+    assert "".join(chat.texts()).count("interrupted by a restart") == 1 and len(model.requests) == calls + 1
+
+
 def test_sigterm_drains_and_hands_back_what_is_left(installation, model, hold):
     installation.environment["MOZI_DRAIN_SECONDS"] = "3"
     installation.configure(model)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from datetime import timedelta
+from uuid import uuid4
 
 import httpx2
 import pytest
@@ -13,12 +14,12 @@ from django.urls import reverse
 from django.utils import timezone
 
 from agents.conversations import post
-from agents.models import Conversation, Message, ModelCall
+from agents.models import Conversation, Message, ModelCall, Process
 from bots import platforms, tasks
 from bots.apply import seed_from_environment
 from bots.connector import status
 from bots.inbox import context, store, triage
-from bots.models import ApiUse, Bot, Delivery, Inbound
+from bots.models import ApiUse, Bot, Connection, Delivery, Inbound, Part
 from bots.outbox import deliveries
 from bots.outbox import store as outbox_store
 from bots.platforms import http, registry
@@ -316,3 +317,31 @@ def test_in_a_cluster_one_connector_has_the_bot_and_another_takes_over_its_store
     feishu.say("bye")
     feishu.wait_for("Echo: bye")
     assert (feishu.connections, len(feishu.texts()), len(model.requests)) == (2, 2, 3)
+
+
+def test_a_connector_that_lost_its_bot_plans_and_sends_nothing_more(add_bot, model, monkeypatch):
+    feishu, stored, mark_sent = add_bot(Feishu), [], outbox_store.mark_sent
+    usurper = Process.objects.create(pk=uuid4(), pid=1, expires_at=timezone.now() + timedelta(hours=1))
+
+    def lose_the_bot_first(work, external_id):
+        stored.append((work, len(work.parts)))
+        Connection.objects.update(process=usurper.pk)
+        mark_sent(work, external_id)
+
+    monkeypatch.setattr(outbox_store, "mark_sent", lose_the_bot_first)
+    model.script(Say("A long paragraph of text.\n\n" * 4000))
+    feishu.say("write")
+    eventually(lambda: stored and not stored[0][0].parts)
+    [(work, planned)] = stored
+    keys = set(Part.objects.values_list("key", flat=True))
+    outbox_store.store_plan(work, [{"blocks": []}], planner=None, limits=None)
+    assert planned > 1 and len(feishu.texts()) == 1 and Delivery.objects.get().state == "pending"
+    assert set(Part.objects.values_list("key", flat=True)) == keys
+
+
+def test_a_message_that_keeps_failing_is_given_up_visibly(add_bot, monkeypatch):
+    feishu = add_bot(Feishu)
+    monkeypatch.setattr(triage.admission, "contact_for", lambda *_: 1 / 0)
+    feishu.say("hello")
+    feishu.wait_for("Something went wrong inside Mozi")
+    assert Inbound.objects.get().state == "refused"

@@ -72,15 +72,11 @@ async def first_token(system, http):
 
 
 async def tool_call(system, http):
-    if system.name == "AstrBot":
-        return {}  # it has no file tools by default
     cpu, whole = await cpu_per_turn(system, [await system.open(http)], 20, "read")
     return {"CPU a turn with one file read (ms)": cpu, "Whole turn with one file read (ms)": whole}
 
 
 async def command(system, http):
-    if system.name != "Mozi":
-        return {}  # the peers have no sandbox by default
     _cpu, whole = await cpu_per_turn(system, [await system.open(http)], 20, "shell")
     return {"Whole turn with one sandboxed command (ms)": whole}
 
@@ -114,7 +110,7 @@ async def crowd(system, http, count=200, seconds=4.5):
 
 
 async def thousand(system, http):
-    return await crowd(system, http, 1000, 30) if system.name == "Mozi" else {}
+    return await crowd(system, http, 1000, 30)
 
 
 async def idle(system, http):
@@ -127,8 +123,10 @@ async def idle(system, http):
     }
 
 
-REPEATED = [one_conversation, fifty_at_once, first_token, tool_call, command]
-ONCE = [idle, long_history, crowd, thousand]
+LIGHT = [one_conversation, fifty_at_once, first_token, tool_call, command]
+IN_A_FRESH_PROCESS = [idle, long_history, crowd, thousand]
+# By default AstrBot has no file tools, and neither peer a sandbox.
+ONLY_FOR = {tool_call: ["Mozi", "nanobot"], command: ["Mozi"], thousand: ["Mozi"]}
 
 
 @asynccontextmanager
@@ -159,10 +157,11 @@ async def measure_all(model_url, folder):
         (folder / kind.name).mkdir()
         systems.append(kind(folder / kind.name, model_url))
     results = {system.name: {} for system in systems}
-    for measure in (m for m in (*ONCE[:1], *REPEATED, *ONCE[1:]) if m.__name__ in MEASURES or not MEASURES):
-        for system in systems:
+    for measure in (m for m in (*LIGHT, *IN_A_FRESH_PROCESS) if m.__name__ in MEASURES or not MEASURES):
+        starts, rounds = (1, RUNS) if measure in LIGHT else (RUNS, 1)
+        for system in [s for s in systems if s.name in ONLY_FOR.get(measure, [s.name])] * starts:
             async with running(system, model_url, results[system.name]) as http:
-                for _ in range(RUNS if measure in REPEATED else 1):
+                for _ in range(rounds):
                     for name, value in (await measure(system, http)).items():
                         results[system.name].setdefault(name, []).append(value)
     return results

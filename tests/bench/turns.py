@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager, suppress
@@ -58,8 +59,22 @@ async def one_conversation(system, http):
 
 
 async def fifty_at_once(system, http):
-    cpu, _whole = await cpu_per_turn(system, [await system.open(http) for _ in range(50)], 4)
-    return {"CPU a turn, 50 conversations at once (ms)": cpu}
+    """A conversation ends at its first failed turn, whose CPU counts as that of a whole one."""
+    conversations, begun, completed = [await system.open(http) for _ in range(50)], [], []
+
+    async def talk(ask):
+        with suppress(AssertionError, TimeoutError, TypeError):
+            for _ in range(4):
+                begun.append(ask)
+                completed.append(await asyncio.wait_for(turn(ask, "instant"), 20))
+
+    before = cpu_seconds(system)
+    await asyncio.gather(*map(talk, conversations))
+    await asyncio.sleep(0.3)
+    return {
+        "CPU a turn, 50 conversations at once (ms)": (cpu_seconds(system) - before) * 1000 / len(begun),
+        "Of their 200 turns, completed": len(completed),
+    }
 
 
 async def first_token(system, http):
@@ -94,7 +109,7 @@ async def crowd(system, http, count=200, seconds=4.5):
     async def arrive(number, ask):
         await asyncio.sleep(number * seconds / count)
         with suppress(AssertionError, TimeoutError, TypeError):
-            added.append((await asyncio.wait_for(turn(ask, "realistic"), 120))[0])
+            added.append((await asyncio.wait_for(turn(ask, "realistic"), 60))[0])
 
     everyone = asyncio.gather(*(arrive(*pair) for pair in enumerate(conversations)))
     while not everyone.done():
@@ -164,6 +179,7 @@ async def measure_all(model_url, folder):
                 for _ in range(rounds):
                     for name, value in (await measure(system, http)).items():
                         results[system.name].setdefault(name, []).append(value)
+                        print(f"    {system.name}: {name}: {value:.1f}", file=sys.stderr)
     return results
 
 

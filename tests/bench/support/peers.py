@@ -31,7 +31,9 @@ def keep_reading(socket):
     async def read():
         async for frame in socket:
             events.put_nowait(frame.json())
-        events.put_nowait({"type": "error", "event": "error", "text": "the socket closed"})
+        events.put_nowait(
+            {"type": "error", "event": "error", "text": f"the socket closed with {socket.close_code}"}
+        )
 
     events.reader = asyncio.create_task(read())
     return events.get
